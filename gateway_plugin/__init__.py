@@ -1,0 +1,1 @@
+"""The serving side of Assay. Internal: programs import from `assay`."""

@@ -1,0 +1,1 @@
+"""Versioned, checksummed model files: their format, their store and their hot-loading."""

@@ -1,0 +1,1 @@
+"""Scores an answer without a reference."""

@@ -1,0 +1,1 @@
+"""Chooses a model for a prompt: filter, estimate, pick."""

@@ -1,0 +1,22 @@
+"""CSV in which text stays text when a spreadsheet opens it."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_csv(out: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Text that would be read as a formula gets a leading apostrophe; numbers are untouched."""
+    writer = csv.writer(out)
+    writer.writerow(map(_inert, header))
+    writer.writerows(map(_inert, row) for row in rows)
+
+
+def _inert(cell: object) -> object:
+    if isinstance(cell, str) and (
+        cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r"))
+    ):
+        return f"'{cell}"
+    return cell

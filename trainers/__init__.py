@@ -1,0 +1,1 @@
+"""Offline trainers, which publish artifacts. Internal: reached through the `assay` command."""

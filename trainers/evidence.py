@@ -1,0 +1,72 @@
+"""What is known about models on items: the one shape that readers give and trainers take."""
+
+import hashlib
+from dataclasses import astuple, dataclass, field
+
+import numpy as np
+import orjson
+
+from gateway_plugin.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """`prompt` and `task` are empty where the file has none. `source` is the file's name."""
+
+    id: str
+    prompt: str = ""
+    task: str = ""
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Battles:
+    """Parallel arrays: on `item`, model `first` took `outcome` (1, 0.5 or 0) against `second`."""
+
+    item: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    first: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    second: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    outcome: Floats = field(default_factory=lambda: np.zeros(0))
+    weight: Floats = field(default_factory=lambda: np.zeros(0))
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`scores` (0..1) and `output_chars` are items x models, NaN where nothing was observed."""
+
+    items: tuple[Item, ...]
+    models: tuple[str, ...]
+    scores: Floats
+    output_chars: Floats
+    battles: Battles = field(default_factory=Battles)
+
+    def take(self, rows: Ints) -> "Evidence":
+        """The evidence on the items at the distinct indices `rows`, in that order."""
+        place = np.full(len(self.items), -1)
+        place[rows] = np.arange(len(rows))
+        battles = self.battles
+        kept = place[battles.item] >= 0
+        return Evidence(
+            tuple(self.items[row] for row in rows),
+            self.models,
+            self.scores[rows],
+            self.output_chars[rows],
+            Battles(
+                place[battles.item[kept]],
+                battles.first[kept],
+                battles.second[kept],
+                battles.outcome[kept],
+                battles.weight[kept],
+            ),
+        )
+
+    def fingerprint(self) -> str:
+        """A digest of the contents, whatever files they came from."""
+        names = [self.models, [(item.id, item.prompt) for item in self.items]]
+        digest = hashlib.sha256(orjson.dumps(names))
+        for array in (self.scores, self.output_chars, *astuple(self.battles)):
+            digest.update(np.nan_to_num(array, nan=-1).astype(np.float32).tobytes())
+        return digest.hexdigest()
