@@ -1,0 +1,1 @@
+"""Bradley-Terry strengths, and the leaderboard made from them."""
