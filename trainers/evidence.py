@@ -35,13 +35,17 @@ class Battles:
 
 @dataclass(frozen=True)
 class Evidence:
-    """`scores` (0..1) and `output_chars` are items x models, NaN where nothing was observed."""
+    """`scores` (0..1) and `output_chars` are items x models, NaN where nothing was observed.
+
+    So is `costs`, what each answer cost, where the files record that.
+    """
 
     items: tuple[Item, ...]
     models: tuple[str, ...]
     scores: Floats
     output_chars: Floats
     battles: Battles = field(default_factory=Battles)
+    costs: Floats | None = None
 
     def take(self, rows: Ints) -> "Evidence":
         """The evidence on the items at the distinct indices `rows`, in that order."""
@@ -61,6 +65,7 @@ class Evidence:
                 battles.outcome[kept],
                 battles.weight[kept],
             ),
+            None if self.costs is None else self.costs[rows],
         )
 
     def fingerprint(self) -> str:

@@ -1,0 +1,145 @@
+"""Tables as spreadsheets and people save them: commas, semicolons or tabs, under any title."""
+
+import csv
+import gzip
+import io
+import logging
+import math
+import re
+import sys
+import unicodedata
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from gateway_plugin.errors import InvalidInput
+
+# Of separators that fit equally well the first wins: commas also occur in text and in decimals.
+_SEPARATORS = "\t;,"
+_SAMPLE_ROWS = 50
+_SUMMARIES = {"total", "totals", "grand total", "sum", "average", "avg", "mean"}
+_GAPS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_AMBIGUOUS_COMMA = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+
+Record = tuple[int, list[str]]
+log = logging.getLogger(__name__)
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file, gzipped if its name says so, with every line end as `\\n`."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            return file.read()
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"{path}: not UTF-8 text; save the file as UTF-8") from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InvalidInput(f"{path}: damaged gzip data: {error}") from error
+
+
+def parse_table(text: str, path: Path) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield `("file:line", cells by column name)`. Only the first column may be named `""`."""
+    csv.field_size_limit(sys.maxsize)
+    separator = _separator(text)
+    records = list(_records(text, separator, path))
+    if not records:
+        return
+    start = _header_place([cells for _, cells in records[:_SAMPLE_ROWS]])
+    line, header = records[start]
+    if start:
+        log.warning("%s:%d: this is the header; the lines above it are skipped", path, line)
+    names = _names(header, f"{path}:{line}")
+    while len(records) > start + 2 and _is_summary(records[-1][1]):
+        log.warning("%s:%d: skipped a summary row", path, records.pop()[0])
+    unnamed = [place for place, name in enumerate(names) if place and not name]
+    for line, cells in records[start + 1 :]:
+        where = f"{path}:{line}"
+        if len(cells) < len(names) or any(cell.strip() for cell in cells[len(names) :]):
+            raise InvalidInput(
+                f"{where}: {len(cells)} fields, where the header has {len(names)}; "
+                f"a value that holds {separator!r} or a line break needs double quotes"
+            )
+        for place in unnamed:
+            if cells[place].strip():
+                raise InvalidInput(f"{where}: column {place + 1} has a value but no name")
+        row = dict(zip(names, cells, strict=False))
+        if unnamed:
+            del row[""]
+            row = row if names[0] else {"": cells[0], **row}
+        yield where, row
+
+
+def column_key(name: str) -> str:
+    """What column names are matched by: `Model A`, `model-a` and `model_a` are one."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def parse_number(text: str) -> float:
+    """NaN for a gap. Takes a decimal comma, `%` and `$`. Raises ValueError with the cause."""
+    plain = text.strip()
+    if plain.casefold() in _GAPS:
+        return math.nan
+    digits = plain.strip("$%").strip()
+    if _AMBIGUOUS_COMMA.fullmatch(digits):
+        raise ValueError(f"{plain!r} may hold a decimal or a thousands comma; write it without one")
+    with suppress(ValueError):
+        if math.isfinite(number := float(digits.replace(",", "."))):
+            return number / 100 if plain.endswith("%") else number
+    raise ValueError(f"{plain[:40]!r} is not a number")
+
+
+def _records(text: str, separator: str, path: Path) -> Iterator[Record]:
+    """Each row that holds anything, with the line that it starts on."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InvalidInput(f"{path}:{line}: a double quote is out of place ({error})") from error
+
+
+def _separator(text: str) -> str:
+    """The one that cuts the most of the first rows into the same number of fields."""
+
+    def agreeing_rows(separator: str) -> int:
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        widths = Counter(map(len, islice(filter(None, reader), _SAMPLE_ROWS)))
+        split = max((rows for width, rows in widths.items() if width > 1), default=0)
+        return split if 2 * split >= widths[1] else 0
+
+    best = max(_SEPARATORS, key=agreeing_rows)
+    return best if agreeing_rows(best) else ","
+
+
+def _header_place(sample: list[list[str]]) -> int:
+    """Titles and export details fill few of the columns that the table below them uses."""
+    width = max(Counter(map(len, sample)).items(), key=lambda seen: (seen[1], seen[0]))[0]
+    filled = [{place for place, cell in enumerate(cells) if cell.strip()} for cells in sample]
+    used = {place for places in filled for place in places if place < width}
+    for row, places in enumerate(filled):
+        if places | {0} >= used or len(places) > max(2, len(used) // 2):
+            return row
+    return 0
+
+
+def _names(header: list[str], where: str) -> list[str]:
+    names = [unicodedata.normalize("NFC", name.strip()) for name in header]
+    while not names[-1]:
+        names.pop()
+    for name, count in Counter(names).items():
+        if name and count > 1:
+            raise InvalidInput(
+                f"{where}: {count} columns are named {name[:40]!r}; "
+                "a table needs one header row, with a different name for each column"
+            )
+    return names
+
+
+def _is_summary(cells: list[str]) -> bool:
+    return next(filter(None, map(str.strip, cells))).rstrip(":").casefold() in _SUMMARIES

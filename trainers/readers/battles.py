@@ -1,0 +1,112 @@
+"""A row a comparison: Arena exports, left/right tables, and AlpacaEval's annotations."""
+
+import math
+from collections.abc import Iterable
+
+from gateway_plugin.delimited import column_key
+from trainers.progress import note
+from trainers.readers.cells import (
+    ITEM_ID,
+    PROMPT,
+    TASK,
+    amount_of,
+    output_chars_of,
+    prompt_of,
+    score_of,
+)
+from trainers.readers.rows import Row
+from trainers.readers.tally import Tally
+
+FIRST = ("model_a", "left", "left_model", "model_left", "model_1")
+SECOND = ("model_b", "right", "right_model", "model_right", "model_2")
+_WINNER = ("winner", "result", "outcome", "vote", "verdict")
+_FLAGS = ("winner_model_a", "winner_model_b", "winner_tie")
+_OUTPUTS = (("response_a", "conversation_a"), ("response_b", "conversation_b"))
+_OUTCOMES = {
+    **dict.fromkeys((*FIRST, "a", "leftvote"), 1.0),
+    **dict.fromkeys((*SECOND, "b", "rightvote"), 0.0),
+    **dict.fromkeys(("tie", "draw", "tie_(bothbad)", "both_bad", "tievote", "bothbad_vote"), 0.5),
+}
+
+
+def holds_battles(row: Row) -> bool:
+    """Columns named `model_a` and `model_b` with no winner are two models' scores."""
+    return row.has("winner", *_FLAGS) or (row.has(*FIRST) and row.has(*_WINNER))
+
+
+def read_battles(rows: Iterable[Row], tally: Tally) -> None:
+    mirrored = []
+    for row in rows:
+        first, second, outcome = _contest(row)
+        if first == second:
+            mirrored.append(row.where)
+            continue
+        weight = amount_of(row, "weight")
+        if weight == 0:
+            continue
+        id = "/".join(filter(None, (row.text(*ITEM_ID), row.text("turn"))))
+        prompt = prompt_of(row, *PROMPT, "conversation_a")
+        item = tally.item_asking(prompt, id if row.text(*ITEM_ID) else "", row.text(*TASK))
+        sides = tally.model(first), tally.model(second)
+        tally.battle(item, *sides, outcome, 1.0 if math.isnan(weight) else weight)
+        for model, roles in zip(sides, _OUTPUTS, strict=True):
+            tally.output_chars.add(item, model, output_chars_of(row, *roles))
+    if mirrored:
+        note(f"{mirrored[0]}: skipped {len(mirrored)} battles of a model against itself")
+
+
+def read_alpaca_eval(rows: Iterable[Row], tally: Tally) -> None:
+    """Against one reference, a model's score is its chance of winning, and the reference's is 0.5.
+
+    Annotations with several references are battles, since such scores would not compare.
+    """
+    rows = list(rows)
+    one_reference = len({row.required("generator_1") for row in rows}) == 1
+    measured = set()
+    for row in rows:
+        item = tally.item_asking(prompt_of(row), task=row.text(*TASK))
+        first, second = (tally.model(row.required(f"generator_{side}")) for side in (1, 2))
+        tally.output_chars.add(item, first, output_chars_of(row, "output_1"))
+        tally.output_chars.add(item, second, output_chars_of(row, "output_2"))
+        chance = _second_wins(row)
+        if math.isnan(chance) or first == second:
+            continue
+        if not one_reference:
+            tally.battle(item, first, second, 1 - chance, 1.0)
+            continue
+        tally.scores.add(item, second, chance)
+        if item not in measured:
+            measured.add(item)
+            tally.scores.add(item, first, 0.5)
+
+
+def _second_wins(row: Row) -> float:
+    preference = row.number("preference")
+    if preference == 0:  # how AlpacaEval's first version wrote a draw
+        return 0.5
+    if preference < 1 or preference > 2:
+        raise row.fault(f"preference is between 1 and 2, not {preference:g}")
+    return preference - 1
+
+
+def _contest(row: Row) -> tuple[str, str, float]:
+    """The two models, and the first one's share of the win."""
+    if row.has("loser") and not row.has(*FIRST):
+        return row.required("winner"), row.required("loser"), 1.0
+    first, second = row.required(*FIRST), row.required(*SECOND)
+    if row.has(*_FLAGS) and not row.has("winner"):
+        flags = [score_of(row, flag) == 1 for flag in _FLAGS]
+        if sum(flags) != 1:
+            raise row.fault(f"exactly one of {', '.join(_FLAGS)} must be 1")
+        return first, second, (1.0, 0.0, 0.5)[flags.index(True)]
+    winner = row.required(*_WINNER)
+    key = column_key(winner)
+    # A bare `a` or `b` is a model where one has that name, and otherwise a side.
+    if winner in (first, second) and key not in ("model_a", "model_b", "tie"):
+        return first, second, float(winner == first)
+    if key not in _OUTCOMES:
+        raise row.fault(
+            f"{row.column(*_WINNER)} is {winner[:40]!r}; expected model_a, model_b, left, right, "
+            "tie, or one of the two models' names"
+        )
+    return first, second, _OUTCOMES[key]

@@ -1,0 +1,88 @@
+"""Scores that name their model: an object of `scores` on each row, or a row for each score."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from trainers.readers.cells import (
+    ITEM_ID,
+    MODEL,
+    OUTPUT,
+    PROMPT,
+    SCORE,
+    TASK,
+    amount_of,
+    as_amount,
+    as_score,
+    output_chars_of,
+    prompt_of,
+    score_of,
+)
+from trainers.readers.rows import Row, as_text
+from trainers.readers.tally import Tally
+
+
+def row_item(row: Row, id: str, tally: Tally, seen: Counter[str]) -> int:
+    """The item of a file that has a row for each. `seen` counts the file's prompts so far."""
+    prompt, task = prompt_of(row), row.text(*TASK)
+    if id:
+        return tally.item(id, prompt, task)
+    seen[prompt] += 1
+    return tally.item_asking(prompt, task=task, occurrence=seen[prompt] - 1)
+
+
+def read_nested(rows: Iterable[Row], tally: Tally) -> None:
+    seen: Counter[str] = Counter()
+    models: dict[str, int] = {}
+    measures = (
+        ("scores", as_score, tally.scores),
+        ("output_chars", as_amount, tally.output_chars),
+        ("costs", as_amount, tally.costs),
+    )
+    for row in rows:
+        if not row.has("scores"):
+            raise row.lacks("scores")
+        item = row_item(row, row.text("id", *ITEM_ID), tally, seen)
+        for role, parse, measure in measures:
+            for name, value in _by_model(row, role, parse):
+                if name not in models:
+                    models[name] = tally.model(as_text(name))
+                measure.add(item, models[name], value)
+
+
+def _by_model(row: Row, role: str, parse: Callable[[object], float]) -> Iterator[tuple[str, float]]:
+    values = row.nested(role)
+    if values is None or values == "":
+        return
+    if not isinstance(values, dict):
+        raise row.fault(f'{role} must be an object, as in {{"model-name": 1}}')
+    for name, value in values.items():
+        if not str(name).strip():
+            raise row.fault(f"{role} has a model with no name")
+        try:
+            yield name, parse(value)
+        except ValueError as error:
+            raise row.fault(f"{role} of {name}: {error}") from error
+
+
+def read_long(rows: Iterable[Row], tally: Tally) -> None:
+    rows = list(rows)
+    # A bare `id` that never repeats numbers the rows, and then only the prompt names the item.
+    ids_repeat = len({row.text("id") for row in rows}) < len(rows)
+    one_model = len({row.text(*MODEL) for row in rows}) == 1
+    for row in rows:
+        if not row.has(*SCORE):
+            raise row.lacks("score")
+        model = tally.model(row.required(*MODEL))
+        prompt, task = prompt_of(row), row.text(*TASK)
+        id = row.text(*ITEM_ID) or row.text("id")
+        if id and (row.has(*ITEM_ID) or ids_repeat or one_model or not prompt):
+            item = tally.item(id, prompt, task)
+        else:
+            item = tally.item_asking(prompt or row.required(*PROMPT), task=task)
+        length = amount_of(row, "output_chars")
+        if math.isnan(length):
+            length = output_chars_of(row, *OUTPUT)
+        tally.scores.add(item, model, score_of(row, *SCORE))
+        tally.output_chars.add(item, model, length)
+        tally.costs.add(item, model, amount_of(row, "cost", "total_cost"))

@@ -1,0 +1,72 @@
+"""Files of results, each in whichever form its columns show."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+
+from gateway_plugin.errors import InvalidInput
+from trainers.evidence import Evidence
+from trainers.progress import note
+from trainers.readers.battles import holds_battles, read_alpaca_eval, read_battles
+from trainers.readers.cells import MODEL, SCORE
+from trainers.readers.lm_eval import read_lm_eval
+from trainers.readers.outcomes import read_long, read_nested
+from trainers.readers.rows import as_text, read_rows
+from trainers.readers.tally import Tally
+from trainers.readers.wide import Orientation, read_wide
+
+
+def read_evidence(
+    paths: Iterable[Path], columns: Sequence[str] | None = None, rows: Orientation | None = None
+) -> Evidence:
+    """Join the files on their items' ids, or on the prompts where they have no ids.
+
+    `columns` and `rows` are the values of `--column` and `--rows`. Items keep their input order,
+    and their ids are distinct. A folder stands for the lm-evaluation-harness logs under it.
+    """
+    tally = Tally()
+    files = list(dict.fromkeys(file for path in paths for file in _files(path)))
+    for path in files:
+        tally.source = as_text(path.name)
+        _read(path, columns, rows, tally)
+    evidence = tally.evidence()
+    if not tally.scores and not evidence.battles:
+        raise InvalidInput(
+            f"{', '.join(map(str, files))}: no scores and no battles; expected `scores` on each "
+            "row, a column of scores for each model, model and score columns, or model_a, "
+            "model_b and winner. --column maps other names"
+        )
+    unasked = sum(not item.prompt for item in evidence.items)
+    if 0 < unasked < len(evidence.items):
+        note(f"{unasked} of {len(evidence.items)} items have no prompt text")
+    return evidence
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if logs := sorted(path.rglob("samples_*.jsonl")):
+        return logs
+    raise InvalidInput(f"{path} is a folder with no samples_*.jsonl logs; name its files instead")
+
+
+def _read(
+    path: Path, columns: Sequence[str] | None, orientation: Orientation | None, tally: Tally
+) -> None:
+    rest = read_rows(path, columns)
+    first = next(rest)
+    rows = chain([first], rest)
+    if first.has("scores"):
+        read_nested(rows, tally)
+    elif first.has("doc_id") and first.has("resps", "filtered_resps"):
+        read_lm_eval(rows, tally, path)
+    elif first.has("generator_2") and first.has("preference"):
+        read_alpaca_eval(rows, tally)
+    elif holds_battles(first):
+        read_battles(rows, tally)
+    elif first.has(*MODEL) and first.has(*SCORE):
+        read_long(rows, tally)
+    elif first.has("score"):
+        raise first.lacks("model")
+    else:
+        read_wide(first, rest, tally, orientation)

@@ -1,0 +1,211 @@
+"""Any supported file as rows that know their place in it."""
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gateway_plugin.delimited import column_key, parse_number, parse_table, read_text
+from gateway_plugin.errors import InvalidInput
+from trainers.progress import note
+
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_TABLE_SUFFIXES = {".csv", ".tsv"}
+_UNREAD_SUFFIXES = {".xlsx", ".xls", ".ods", ".numbers", ".pkl", ".pickle", ".zip"}
+_BETWEEN_OBJECTS = re.compile(r"[\s,\ufeff]*")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_LISTED_COLUMNS = 12
+
+Located = tuple[str, dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`cells` has the file's own column names; `columns` maps roles, such as `model_a`, to them.
+
+    Each accessor takes roles in order of preference, and reads the first that the row has.
+    """
+
+    where: str
+    cells: Mapping[str, Any]
+    columns: Mapping[str, str]
+
+    def column(self, *roles: str) -> str | None:
+        for role in roles:
+            if role in self.columns:
+                return self.columns[role]
+        return None
+
+    def has(self, *roles: str) -> bool:
+        return self.column(*roles) is not None
+
+    def get(self, *roles: str) -> Any:
+        """The cell as the file has it, or None."""
+        name = self.column(*roles)
+        return None if name is None else self.cells[name]
+
+    def text(self, *roles: str) -> str:
+        """Trimmed, in Unicode's composed form, and empty where there is none."""
+        value = self.get(*roles)
+        if isinstance(value, dict | list | bytes):
+            raise self.fault(f"{self.column(*roles)} must be text, not a {type(value).__name__}")
+        return as_text(value)
+
+    def required(self, *roles: str) -> str:
+        """Text that must be there."""
+        if not self.has(*roles):
+            raise self.lacks(roles[0])
+        if not (text := self.text(*roles)):
+            raise self.fault(f"{self.column(*roles)} is empty")
+        return text
+
+    def number(self, *roles: str) -> float:
+        """NaN where there is none."""
+        try:
+            return as_number(self.get(*roles))
+        except ValueError as error:
+            raise self.fault(f"{self.column(*roles)}: {error}") from error
+
+    def nested(self, *roles: str) -> Any:
+        """A list or an object, which a CSV file holds as JSON. Anything else is left as it is."""
+        value = self.get(*roles)
+        if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+            try:
+                return json.loads(value)
+            except (ValueError, RecursionError):
+                return value
+        return value
+
+    def fault(self, message: str) -> InvalidInput:
+        return InvalidInput(f"{self.where}: {message}")
+
+    def lacks(self, role: str) -> InvalidInput:
+        return self.fault(
+            f"no {role} column among {listed(list(self.cells))}; name it with --column {role}=NAME"
+        )
+
+
+def read_rows(path: Path, columns: Sequence[str] | None = None) -> Iterator[Row]:
+    """JSON Lines, JSON, CSV, TSV (each also gzipped) or Parquet. A file with no rows is refused.
+
+    `columns` holds `ROLE=NAME` pairs, as `--column` gives them.
+    """
+    renames = [_rename(pair) for pair in columns or ()]
+    ignored = {name for role, name in renames if role == "ignore"}
+    names: tuple[str, ...] | None = None
+    for where, cells in _located(path):
+        if names != (own := tuple(cells)):
+            roles = _roles(own, renames)
+            dropped = [name for name in own if column_key(name) in ignored]
+            if names is None:
+                _check_renames(Row(where, cells, roles), renames)
+            names = own
+        for name in dropped:
+            del cells[name]
+        yield Row(where, cells, roles)
+    if names is None:
+        raise InvalidInput(f"{path}: the file has no rows")
+
+
+def suffix(path: Path) -> str:
+    """The extension that names the format, under any `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def as_text(value: object) -> str:
+    if value is None or value != value:
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    # JSON can spell half of a character, which nothing downstream could encode.
+    return unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", str(value))).strip()
+
+
+def as_number(value: object) -> float:
+    """NaN for a gap. Raises ValueError with the cause."""
+    if value is None:
+        return math.nan
+    return float(value) if isinstance(value, bool) else parse_number(str(value))
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:_LISTED_COLUMNS])
+    more = len(names) - _LISTED_COLUMNS
+    return f"{shown} and {more} more" if more > 0 else shown
+
+
+def _rename(pair: str) -> tuple[str, str]:
+    role, _, name = map(column_key, pair.partition("="))
+    if not role or not name:
+        raise InvalidInput(f"--column takes ROLE=NAME, as in prompt=question; got {pair!r}")
+    return role, name
+
+
+def _roles(names: Sequence[str], renames: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """A renamed column has only the role that it was given."""
+    keyed = {column_key(name): name for name in reversed(names)}
+    renamed = {name for _, name in renames}
+    given = {role: keyed[name] for role, name in renames if name in keyed and role != "ignore"}
+    return {key: name for key, name in keyed.items() if key not in renamed} | given
+
+
+def _check_renames(row: Row, renames: Sequence[tuple[str, str]]) -> None:
+    """One command may read files of several forms, so a file that has the role anyway passes."""
+    present = set(map(column_key, row.cells))
+    for role, name in renames:
+        if name not in present:
+            absent = f"--column {role}={name} names none of {listed(list(row.cells))}"
+            if role != "ignore" and not row.has(role):
+                raise row.fault(absent)
+            note(f"{row.where}: {absent}")
+
+
+def _located(path: Path) -> Iterator[Located]:
+    kind = suffix(path)
+    if kind in _UNREAD_SUFFIXES:
+        raise InvalidInput(f"{path}: {kind} files are not read; save it as CSV, JSON or Parquet")
+    if kind in (".parquet", ".pq"):
+        return _parquet(path)
+    text = read_text(path)
+    if kind in _JSON_SUFFIXES or (kind not in _TABLE_SUFFIXES and re.match(r"\s*[\[{]", text)):
+        return _json(text, path)
+    return parse_table(text, path)
+
+
+def _json(text: str, path: Path) -> Iterator[Located]:
+    """Objects in one array or one after another, with the NaN that Python writes for a gap."""
+    decoder = json.JSONDecoder()
+    position, end = 0, len(text.rstrip())
+    if opening := re.match(r"\s*\[", text):
+        if text[end - 1] != "]":
+            raise InvalidInput(f"{path}: the JSON array is not closed; is the file cut short?")
+        position, end = opening.end(), end - 1
+    line, counted = 1, 0
+    while (between := _BETWEEN_OBJECTS.match(text, position)) and between.end() < end:
+        line += text.count("\n", counted, between.end())
+        counted = between.end()
+        try:
+            found, position = decoder.raw_decode(text, counted)
+        except (ValueError, RecursionError) as error:
+            raise InvalidInput(f"{path}:{line}: not JSON ({error})") from error
+        if not isinstance(found, dict):
+            raise InvalidInput(f"{path}:{line}: expected a JSON object for each row")
+        yield f"{path}:{line}", found
+
+
+def _parquet(path: Path) -> Iterator[Located]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        with path.open("rb") as file:
+            batches = pyarrow.parquet.ParquetFile(file).iter_batches(batch_size=1024)
+            rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy"))
+            for number, row in enumerate(rows, 1):
+                yield f"{path}:{number}", row
+    except pyarrow.ArrowException as error:
+        raise InvalidInput(f"{path}: not a readable Parquet file: {error}") from error

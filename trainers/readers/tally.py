@@ -1,0 +1,126 @@
+"""Gathers what several files say into one body of evidence."""
+
+import math
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gateway_plugin.arrays import Floats
+from trainers.evidence import Battles, Evidence, Item
+from trainers.progress import note
+
+
+class Measure:
+    """One quantity for each item and model. Repeats are averaged, and NaN is a gap."""
+
+    def __init__(self) -> None:
+        self._items = array("i")
+        self._models = array("i")
+        self._values = array("d")
+
+    def add(self, item: int, model: int, value: float) -> None:
+        if not math.isnan(value):
+            self._items.append(item)
+            self._models.append(model)
+            self._values.append(value)
+
+    def add_table(self, items: Sequence[int], models: Sequence[int], values: Floats) -> None:
+        rows, columns = np.nonzero(~np.isnan(values))
+        self._items.frombytes(np.array(items, np.intc)[rows].tobytes())
+        self._models.frombytes(np.array(models, np.intc)[columns].tobytes())
+        self._values.frombytes(values[rows, columns].astype(np.float64).tobytes())
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def table(self, items: int, models: int) -> Floats:
+        cells = np.array(self._items, np.int64) * models + np.asarray(self._models)
+        counts = np.bincount(cells, minlength=items * models)
+        sums = np.bincount(cells, self._values, items * models)
+        means: Floats = np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
+        return means.reshape(items, models)
+
+
+class Tally:
+    """Items and models keep the order in which they first appear."""
+
+    def __init__(self) -> None:
+        self.source = ""
+        self.scores = Measure()
+        self.output_chars = Measure()
+        self.costs = Measure()
+        self._items: list[Item] = []
+        self._by_id: defaultdict[str, list[int]] = defaultdict(list)
+        self._by_prompt: defaultdict[str, list[int]] = defaultdict(list)
+        self._models: dict[str, int] = {}
+        self._battles: list[tuple[int, int, int, float, float]] = []
+
+    def model(self, name: str) -> int:
+        return self._models.setdefault(name, len(self._models))
+
+    def item(self, id: str, prompt: str = "", task: str = "") -> int:
+        """The item with this id, unless its prompt or task differs. Blanks are filled in."""
+        for place in self._by_id.get(id, ()):
+            known = self._items[place]
+            if _agree(known.prompt, prompt) and _agree(known.task, task):
+                if (prompt and not known.prompt) or (task and not known.task):
+                    filled = replace(known, prompt=prompt or known.prompt, task=task or known.task)
+                    self._items[place] = filled
+                return place
+        return self._add(id, prompt, task)
+
+    def item_asking(self, prompt: str, id: str = "", task: str = "", occurrence: int = 0) -> int:
+        """The item with this prompt; `occurrence` tells apart the rows of a file that repeat it."""
+        if not prompt:
+            return self.item(id, prompt, task)
+        places = self._by_prompt[prompt]
+        return places[occurrence] if occurrence < len(places) else self._add(id, prompt, task)
+
+    def prompt_known_for(self, id: str) -> str:
+        return next((self._items[place].prompt for place in self._by_id.get(id, ())), "")
+
+    def battle(self, item: int, first: int, second: int, outcome: float, weight: float) -> None:
+        self._battles.append((item, first, second, outcome, weight))
+
+    def evidence(self) -> Evidence:
+        shape = len(self._items), len(self._models)
+        scores = self.scores.table(*shape)
+        if repeats := len(self.scores) - np.count_nonzero(~np.isnan(scores)):
+            note(f"{repeats} scores repeat an item and model; each set of repeats is averaged")
+        battles = np.array(self._battles).reshape(-1, 5).T
+        item, first, second = battles[:3].astype(np.int64)
+        return Evidence(
+            tuple(_with_distinct_ids(self._items)),
+            tuple(self._models),
+            scores,
+            self.output_chars.table(*shape),
+            Battles(item, first, second, battles[3], battles[4]),
+            self.costs.table(*shape) if self.costs else None,
+        )
+
+    def _add(self, id: str, prompt: str, task: str) -> int:
+        place = len(self._items)
+        self._items.append(Item(id, prompt, task, self.source))
+        if id:
+            self._by_id[id].append(place)
+        if prompt:
+            self._by_prompt[prompt].append(place)
+        return place
+
+
+def _agree(known: str, given: str) -> bool:
+    return not known or not given or known == given
+
+
+def _with_distinct_ids(items: Sequence[Item]) -> Iterable[Item]:
+    """An item with no id gets its position. One whose id is taken gets that as a suffix."""
+    taken: set[str] = set()
+    for position, item in enumerate(items, 1):
+        id = item.id or str(position)
+        while id in taken:
+            id = f"{id}#{position}"
+        taken.add(id)
+        yield item if id == item.id else replace(item, id=id)
