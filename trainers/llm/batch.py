@@ -1,0 +1,50 @@
+"""Many calls, from a command that may be interrupted."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any, TypeVar
+
+from trainers.llm.errors import CallFailed
+from trainers.progress import progress
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Enough to keep every endpoint's slots full while some calls back off; it also bounds the media
+# that is in memory.
+_OPEN_CALLS = 256
+
+
+def run(main: Coroutine[Any, Any, R]) -> R:
+    """`asyncio.run`, with SIGTERM taken as Ctrl-C, so that clients keep the replies in flight."""
+    before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        return asyncio.run(main)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+async def map_calls(
+    label: str, call: Callable[[T], Awaitable[R]], inputs: Sequence[T]
+) -> list[R | CallFailed]:
+    """Each input's result or failure, in order, with progress. Any other error stops them all."""
+    results: dict[int, R | CallFailed] = {}
+    waiting = iter(enumerate(inputs))
+
+    async def work(advance: Callable[[int], None]) -> None:
+        for place, one in waiting:
+            try:
+                results[place] = await call(one)
+            except CallFailed as failure:
+                results[place] = failure
+            advance(1)
+
+    with progress(label, len(inputs)) as advance:
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(min(_OPEN_CALLS, len(inputs))):
+                    workers.create_task(work(advance))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+    return [results[place] for place in range(len(inputs))]

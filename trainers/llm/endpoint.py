@@ -1,0 +1,182 @@
+"""One OpenAI-compatible server: its pace, and one attempt at a call."""
+
+import asyncio
+import hashlib
+import math
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+import orjson
+
+from gateway_plugin.config.models import read_secret
+from gateway_plugin.config.server import is_loopback
+from gateway_plugin.routing.decision import CHARS_PER_TOKEN
+from trainers.llm.errors import CallFailed, Throttled, Transient
+from trainers.llm.messages import Reply, usual_tokens
+
+DEFAULT_CONCURRENCY = 4
+_LONGEST_PAUSE_SECONDS = 300.0
+_SILENT_ATTEMPTS, _SILENT_SECONDS = 8, 3.0
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """`url` ends in `/v1` or its like. Prices are for a million tokens."""
+
+    url: str
+    model: str
+    api_key_env: str | None = None
+    input_price: float = 0.0
+    output_price: float = 0.0
+    concurrency: int = DEFAULT_CONCURRENCY
+    requests_per_minute: float | None = None
+    timeout_seconds: float = 600.0
+
+    def cost(self, input_tokens: float, output_tokens: float) -> float:
+        return (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
+
+    def key(self, request: Mapping[str, Any]) -> str:
+        """The same request to the same model at the same address has the same key."""
+        named = orjson.dumps([self.url, self.model, request], option=orjson.OPT_SORT_KEYS)
+        return hashlib.sha256(named).hexdigest()
+
+    def api_key(self) -> str | None:
+        return self.api_key_env and read_secret(self.api_key_env, f"the key of {self.url}")
+
+    def session(self, *traces: aiohttp.TraceConfig) -> aiohttp.ClientSession:
+        key = self.api_key()
+        return aiohttp.ClientSession(
+            headers={"Authorization": f"Bearer {key}"} if key else None,
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=self.timeout_seconds, sock_connect=10),
+            trace_configs=list(traces),
+            trust_env=not is_loopback(urlsplit(self.url).hostname or ""),
+        )
+
+
+class Connection:
+    """`given_up` holds the reason once the endpoint is not worth another call."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self.slots = asyncio.Semaphore(endpoint.concurrency)
+        self.given_up = ""
+        self._secret = endpoint.api_key() or ""
+        trace = aiohttp.TraceConfig()
+        trace.on_request_chunk_sent.append(_announce)
+        self._session = endpoint.session(trace)
+        self._limit_field = "max_tokens"
+        self._next_start = 0.0
+        self._has_answered = False
+        self._silences: list[float] = []
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def wait_turn(self) -> None:
+        while not self.given_up and (wait := self._next_start - time.monotonic()) > 0:  # noqa: ASYNC110
+            await asyncio.sleep(wait)
+        if self.given_up:
+            raise CallFailed(self.given_up)
+        if rate := self.endpoint.requests_per_minute:
+            self._next_start = time.monotonic() + 60 / rate
+
+    async def send(self, request: Mapping[str, Any], on_sent: Callable[[], None]) -> Reply:
+        """`on_sent` is called as the request leaves, from when on it may be billed."""
+        body = {"model": self.endpoint.model, **request}
+        body[self._limit_field] = body.pop("max_tokens")
+        try:
+            async with self._session.post(
+                f"{self.endpoint.url}/chat/completions",
+                json=body,
+                allow_redirects=False,
+                trace_request_ctx={"on_sent": on_sent},
+            ) as response:
+                text = await response.text("utf-8", "replace")
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._unanswered(error) from error
+        self._silences.clear()
+        if response.status != 200:
+            raise self._refusal(response, self._scrubbed(text), body)
+        reply = self._parse(text, request)
+        self._has_answered = True
+        return reply
+
+    def _unanswered(self, error: Exception) -> CallFailed:
+        reason = self._scrubbed(f"{self.endpoint.url}: {str(error) or 'no reply in time'}")
+        if isinstance(error, aiohttp.ClientConnectorError | TimeoutError):
+            self._silences.append(now := time.monotonic())
+            if (
+                len(self._silences) >= _SILENT_ATTEMPTS
+                and now - self._silences[0] > _SILENT_SECONDS
+            ):
+                self.given_up = reason
+        return Transient(reason)
+
+    def _refusal(
+        self, response: aiohttp.ClientResponse, text: str, body: Mapping[str, Any]
+    ) -> CallFailed:
+        status = response.status
+        reason = f"{self.endpoint.url} answered {status}: {one_line(text)}"
+        if status == 400 and "max_completion_tokens" in text and "max_tokens" in body:
+            # OpenAI's reasoning models take the limit only under its newer name.
+            self._limit_field = "max_completion_tokens"
+            return Transient(reason)
+        pause = _retry_after(response.headers.get("Retry-After", "")) if status >= 429 else None
+        if (
+            status in (401, 402)
+            or (status in (403, 404) and not self._has_answered)
+            or "insufficient_quota" in text
+            or (pause or 0) > _LONGEST_PAUSE_SECONDS
+        ):
+            self.given_up = reason
+        elif status == 429 or pause is not None:
+            resume = time.monotonic() + (0.25 if pause is None else pause)
+            self._next_start = max(self._next_start, resume)
+            return Throttled(reason)
+        return Transient(reason) if status >= 500 or status in (408, 409) else CallFailed(reason)
+
+    def _parse(self, text: str, request: Mapping[str, Any]) -> Reply:
+        try:
+            completion = orjson.loads(text)
+            choice, usage = completion["choices"][0], completion.get("usage") or {}
+            content = choice["message"].get("content") or choice["message"].get("refusal") or ""
+            if not isinstance(content, str):
+                content = "".join(part.get("text", "") for part in content)
+            return Reply(
+                self._scrubbed(content),
+                max(0, int(usage.get("prompt_tokens") or usual_tokens(request["messages"]))),
+                max(0, int(usage.get("completion_tokens") or len(content) / CHARS_PER_TOKEN)),
+                choice.get("finish_reason") == "length",
+            )
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            shown = one_line(self._scrubbed(text))
+            raise CallFailed(f"{self.endpoint.url} sent no chat completion: {shown}") from error
+
+    def _scrubbed(self, text: str) -> str:
+        """Servers quote a key back. A short one is a placeholder, and may be an ordinary word."""
+        return text.replace(self._secret, "[key]") if len(self._secret) >= 8 else text
+
+
+def one_line(text: str) -> str:
+    """A server's words, made fit for a terminal."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text[:300]).split())
+
+
+async def _announce(_: aiohttp.ClientSession, context: Any, __: object) -> None:
+    context.trace_request_ctx["on_sent"]()
+
+
+def _retry_after(header: str) -> float | None:
+    """Seconds, from a number or a date."""
+    with suppress(ValueError):
+        return seconds if math.isfinite(seconds := float(header)) else None
+    with suppress(ValueError):
+        return parsedate_to_datetime(header).timestamp() - time.time()
+    return None

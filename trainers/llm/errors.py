@@ -1,0 +1,19 @@
+"""Why a call gave no reply."""
+
+from gateway_plugin.errors import AssayError, Unavailable
+
+
+class CallFailed(Unavailable):
+    """This call has no usable reply. Other calls may still succeed."""
+
+
+class Transient(CallFailed):
+    """Another attempt may succeed."""
+
+
+class Throttled(Transient):
+    """The endpoint asked for patience, which says nothing against the call."""
+
+
+class OverBudget(AssayError):
+    """The call could take spending past the cap, and was not sent."""

@@ -1,0 +1,54 @@
+"""JSON out of a chat reply. The schema goes in the prompt, which every server takes."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import orjson
+from pydantic import BaseModel, ValidationError
+
+from gateway_plugin.schema import describe
+from trainers.llm.messages import Message, user
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+def with_schema(messages: Sequence[Message], shape: type[BaseModel]) -> list[Message]:
+    schema = orjson.dumps(shape.model_json_schema()).decode()
+    demand = f"Reply with one JSON object that fits this JSON Schema, and nothing else:\n{schema}"
+    *earlier, last = messages
+    if isinstance(content := last["content"], str):
+        return [*earlier, {**last, "content": f"{content}\n\n{demand}"}]
+    return [*earlier, {**last, "content": [*content, {"type": "text", "text": demand}]}]
+
+
+def correction(reply: str, fault: str) -> list[Message]:
+    again = f"That is not valid: {fault}. Reply with the corrected JSON object only."
+    return [{"role": "assistant", "content": reply or "(nothing)"}, user(again)]
+
+
+def parse_shape(reply: str, shape: type[Shape], context: object = None) -> Shape:
+    """The last object that fits, among any prose and code fences. Raises ValueError."""
+    fault = ""
+    for found in reversed(list(_objects(without_thinking(reply)))):
+        try:
+            return shape.model_validate_json(found, context=context)
+        except ValidationError as error:
+            fault = fault or describe(error)
+    raise ValueError(fault or "the reply holds no complete JSON object")
+
+
+def without_thinking(reply: str) -> str:
+    """What a reasoning model says after its `<think>` block."""
+    return re.sub(r"(?s)<think>.*", "", reply.rpartition("</think>")[2]).strip()
+
+
+def _objects(text: str) -> Iterator[str]:
+    decoder, end = json.JSONDecoder(), 0
+    while (start := text.find("{", end)) >= 0:
+        try:
+            end = decoder.raw_decode(text, start)[1]
+            yield text[start:end]
+        except (ValueError, RecursionError):
+            end = start + 1
