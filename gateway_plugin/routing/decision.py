@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from gateway_plugin.errors import InvalidInput
 
@@ -80,8 +81,7 @@ class Reason(StrEnum):
     KEPT = "kept"  # an earlier turn's model, since the last turn promises no clear gain
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(NamedTuple):
     """One model's prospects on this prompt.
 
     `quality` is in 0..1, `cost` in the prices' unit, and `evidence` is the number of measured
@@ -96,8 +96,7 @@ class Candidate:
     excluded: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(NamedTuple):
     """`baseline` is the best single model that could take the request; savings are against it.
 
     `mixture` holds a weight for each cluster. `truncated` says that part of a long prompt went

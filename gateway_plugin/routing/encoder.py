@@ -1,0 +1,29 @@
+"""From a prompt to its features. Training and serving both come through here."""
+
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from gateway_plugin.arrays import Floats
+
+_HEAD_CHARS = 3072
+_TAIL_CHARS = 1024
+READ_CHARS = _HEAD_CHARS + _TAIL_CHARS
+
+
+class Encoder(Protocol):
+    """`blocking` says that encoding takes too long for an event loop."""
+
+    name: ClassVar[str]
+    blocking: ClassVar[bool]
+
+    def encode(self, text: str) -> Floats:
+        """A float32 vector of about unit length. Long text is read only in its `excerpt`."""
+
+    def save(self, folder: Path) -> None: ...
+
+
+def excerpt(text: str) -> str:
+    """The two ends of a long prompt, since the instruction stands at one or the other."""
+    if len(text) <= READ_CHARS:
+        return text
+    return f"{text[:_HEAD_CHARS]}\n{text[-_TAIL_CHARS:]}"

@@ -1,0 +1,67 @@
+"""What to expect of each model in a pool, on one prompt."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gateway_plugin.routing.model import RouterModel
+
+
+class Estimate(NamedTuple):
+    """The lists follow the pool's order."""
+
+    quality: list[float]
+    output_tokens: list[float]
+    evidence: list[float]
+    mixture: tuple[float, ...]
+    familiar: bool
+
+
+class Estimator:
+    """The arithmetic of `Clusters` for one prompt, folded into two matrix products.
+
+    At this size a numpy call costs more than its arithmetic, so there are as few as can be.
+    """
+
+    def __init__(self, model: RouterModel, columns: list[int]) -> None:
+        clusters = model.clusters
+        self._encode, self._centre = model.encoder.encode, clusters.centre
+        self._size, self._pool = len(clusters.shares), len(columns)
+        self._by_feature = np.hstack(
+            [clusters.gate, clusters.centroids, clusters.slopes[:, columns]]
+        )
+        tables = (clusters.quality, clusters.output_tokens, clusters.evidence)
+        self._by_cluster = np.hstack([table[:, columns] for table in tables], dtype=np.float64)
+        self._bias = clusters.gate_bias.astype(np.float64)
+        self._ones = np.ones(self._size)
+        self._strengths = clusters.strengths[:, columns]
+        self._probe_weight = clusters.probe_weight.item()
+        self._familiar_from = clusters.familiar_from.item()
+
+    def estimate(self, text: str, probe: Sequence[tuple[int, int]] = ()) -> Estimate:
+        """`probe` holds the places of a winner and a loser, for each revealed comparison."""
+        size, pool = self._size, self._pool
+        features = self._encode(text) - self._centre
+        features *= max(float(features.dot(features)), 1e-12) ** -0.5
+        projected = features.dot(self._by_feature)
+        logits = projected[:size] + self._bias
+        for winner, loser in probe:
+            upset = self._strengths[:, loser] - self._strengths[:, winner]
+            logits -= self._probe_weight * np.logaddexp(0, upset)
+            logits -= logits.max()
+        mixture = np.exp(logits)
+        mixture /= mixture.dot(self._ones)
+        expected = mixture.dot(self._by_cluster).tolist()
+        rest = projected[size:].tolist()
+        quality = [
+            0.0 if (total := mean + slope) < 0 else 1.0 if total > 1 else total
+            for mean, slope in zip(expected, rest[size:], strict=False)
+        ]
+        return Estimate(
+            quality,
+            expected[pool : 2 * pool],
+            expected[2 * pool :],
+            tuple(mixture.tolist()),
+            max(rest[:size]) >= self._familiar_from,
+        )

@@ -1,0 +1,204 @@
+"""From evidence to a router: settings by validation, held-out predictions, then the final fit."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.routing.decision import CHARS_PER_TOKEN
+from gateway_plugin.routing.encoder import Encoder
+from gateway_plugin.routing.model import Clusters, HeldOut, RouterModel, unit
+from trainers.ecc import gain, quality
+from trainers.ecc.clustering import Clustering, fit_clusters
+from trainers.ecc.comparisons import PUBLISHED_PAIRS, Comparisons
+from trainers.ecc.folds import FOLDS, prompt_key, split
+from trainers.ecc.gate import Gate, fit_gate
+from trainers.ecc.outcomes import Outcomes, tabulate
+from trainers.evidence import Evidence
+
+_GATE_PAIRS = 20
+_PULLS = (0.1, 0.7)
+_SIZE_FACTORS = (0.25, 0.5, 0.8)
+_MOST_CLUSTERS = 96
+# Settings are compared on as many folds as it takes to hold out this many prompts.
+_VALIDATION_PROMPTS = 2500
+_UNFAMILIAR_SHARE = 0.002
+_ALWAYS_FAMILIAR_FROM = 0.2
+STEPS = FOLDS + 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    clusters: int
+    pull: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The model, and what a report needs of its training. Rows follow the evidence."""
+
+    model: RouterModel
+    features: Floats
+    outcomes: Outcomes
+    folds: list[tuple[Ints, Ints]]
+    overall_strengths: Floats
+    metrics: dict[str, float]
+
+
+class _Sample:
+    """Training rows, with the work that every setting shares done once."""
+
+    def __init__(self, evidence: Evidence, features: Floats, outcomes: Outcomes, seed: int) -> None:
+        self.features, self.outcomes, self._seed = features, outcomes, seed
+        rng = np.random.default_rng(seed)
+        self._few = Comparisons.sample(evidence, PUBLISHED_PAIRS, rng)
+        self._many = Comparisons.sample(evidence, _GATE_PAIRS, rng)
+        self._slopes = quality.fit_slopes(features, outcomes)
+        self._clusterings: dict[int, Clustering] = {}
+
+    @cached_property
+    def overall(self) -> Floats:
+        return self._many.overall_strengths()
+
+    def clustering(self, size: int) -> Clustering:
+        if size not in self._clusterings:
+            rng = np.random.default_rng(self._seed)
+            self._clusterings[size] = fit_clusters(self.features, self._few, size, rng)
+        return self._clusterings[size]
+
+    def fit(self, settings: Settings) -> tuple[Gate, quality.Heads]:
+        start = self.clustering(settings.clusters)
+        gate = fit_gate(self.features, self._many, start, settings.pull)
+        return gate, quality.fit_heads(gate.mixture(self.features), self._slopes, self.outcomes)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One setting on one fold's held-out `rows`."""
+
+    rows: Ints
+    forecast: gain.Forecast
+    mean: Floats
+    departures: Floats
+    nearness: Floats
+
+
+def fit_router(
+    evidence: Evidence,
+    encoder: Encoder,
+    *,
+    seed: int = 0,
+    weights: Floats | None = None,
+    advance: Callable[[int], None] = lambda steps: None,
+) -> Fit:
+    """The model has no default pool yet. `advance` is called for each of `STEPS`."""
+    prompts = [item.prompt for item in evidence.items]
+    encoded = np.stack([encoder.encode(prompt) for prompt in prompts])
+    centre = encoded.mean(axis=0)
+    features, outcomes = unit(encoded - centre), tabulate(evidence, weights)
+    folds = split(prompts, np.random.default_rng(seed))
+    settings, trials = _validate(evidence, features, outcomes, folds, seed, advance)
+    trust, _ = _trust(trials, outcomes)
+    forecasts = [trial.forecast for trial in trials]
+    contrast = gain.choose_contrast(forecasts)
+    probe_weight = gain.choose_probe_weight(forecasts, contrast)
+
+    whole = _Sample(evidence, features, outcomes, seed)
+    gate, heads = whole.fit(settings)
+    mixture = gate.mixture(features)
+    by_cluster, slopes = heads.combine(trust)
+    nearness = np.concatenate([trial.nearness for trial in trials])
+    parts = {
+        "centre": centre,
+        "centroids": whole.clustering(settings.clusters).centroids,
+        "familiar_from": [min(np.quantile(nearness, _UNFAMILIAR_SHARE), _ALWAYS_FAMILIAR_FROM)],
+        "gate": gate.weights,
+        "gate_bias": gate.bias,
+        "shares": mixture.mean(axis=0),
+        "strengths": gain.shrink(gate.strengths, whole.overall, contrast),
+        "probe_weight": [probe_weight],
+        "quality": by_cluster,
+        "slopes": slopes,
+        "output_tokens": quality.fit_output_tokens(mixture, evidence.output_chars),
+        "evidence": mixture.T @ (outcomes.weights > 0),
+    }
+    clusters = Clusters(**{name: np.asarray(part, np.float32) for name, part in parts.items()})
+    held_out = _held_out(prompts, outcomes, mixture, trials, trust)
+    advance(1)
+    metrics = {"clusters": settings.clusters, **_gains(forecasts, contrast, probe_weight)}
+    model = RouterModel(encoder, evidence.models, clusters, held_out, offers=())
+    return Fit(model, features, outcomes, folds, whole.overall, metrics)
+
+
+def digests(prompts: Sequence[str]) -> Ints:
+    hashes = (hashlib.sha256(prompt_key(text).encode(errors="replace")) for text in prompts)
+    return np.frombuffer(b"".join(found.digest()[:8] for found in hashes), "<i8")
+
+
+def _validate(
+    evidence: Evidence,
+    features: Floats,
+    outcomes: Outcomes,
+    folds: list[tuple[Ints, Ints]],
+    seed: int,
+    advance: Callable[[int], None],
+) -> tuple[Settings, list[_Trial]]:
+    """The setting that best tells models apart on held-out prompts, and its trial on each fold."""
+    root = np.sqrt(len(features))
+    sizes = {min(max(2, round(factor * root)), _MOST_CLUSTERS) for factor in _SIZE_FACTORS}
+    trials: dict[Settings, list[_Trial]] = {
+        Settings(*s): [] for s in product(sorted(sizes), _PULLS)
+    }
+    rng, validated = np.random.default_rng(seed), 0
+    for number, (train, held) in enumerate(folds, 1):
+        sample = _Sample(evidence.take(train), features[train], outcomes.take(train), seed)
+        comparisons = Comparisons.sample(evidence.take(held), PUBLISHED_PAIRS, rng)
+        asked = (comparisons, *comparisons.split_probe(rng))
+        for settings, done in trials.items():
+            gate, heads = sample.fit(settings)
+            mixture = gate.mixture(features[held])
+            forecast = gain.Forecast(mixture, gate.strengths, sample.overall, *asked)
+            nearness = (features[held] @ sample.clustering(settings.clusters).centroids).max(axis=1)
+            departures = heads.predict(mixture, features[held])
+            done.append(_Trial(held, forecast, heads.mean, departures, nearness))
+        validated += len(held)
+        if len(trials) > 1 and (validated >= _VALIDATION_PROMPTS or number == FOLDS):
+            trials = dict([min(trials.items(), key=lambda tried: _trust(tried[1], outcomes)[1])])
+        advance(1)
+    return trials.popitem()
+
+
+def _trust(trials: list[_Trial], outcomes: Outcomes) -> tuple[Floats, float]:
+    departures = np.concatenate([trial.departures for trial in trials], axis=1)
+    return quality.fit_trust(departures, outcomes.take(np.concatenate([t.rows for t in trials])))
+
+
+def _held_out(
+    prompts: list[str], outcomes: Outcomes, mixture: Floats, trials: list[_Trial], trust: Floats
+) -> HeldOut:
+    predicted = np.zeros(outcomes.scores.shape, np.float16)
+    for trial in trials:
+        predicted[trial.rows] = np.clip(trial.mean + np.tensordot(trust, trial.departures, 1), 0, 1)
+    return HeldOut(
+        predicted,
+        outcomes.scores.astype(np.float16),
+        outcomes.weights > 0,
+        np.array([len(prompt) / CHARS_PER_TOKEN for prompt in prompts], np.float32),
+        mixture.argmax(axis=1).astype(np.uint8),
+        digests(prompts),
+    )
+
+
+def _gains(forecasts: list[gain.Forecast], contrast: float, weight: float) -> dict[str, float]:
+    def pooled(losses: Callable[[gain.Forecast, float], Floats]) -> float:
+        both = (np.concatenate([losses(each, c) for each in forecasts]) for c in (contrast, 0))
+        return gain.gain(*both)
+
+    return {
+        "gain": pooled(gain.Forecast.losses),
+        "gain_with_probe": pooled(lambda forecast, c: forecast.probed_losses(weight, c)),
+    }

@@ -1,0 +1,63 @@
+"""How well clusters predict held-out comparisons, against one Bradley-Terry fit for all prompts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gateway_plugin.arrays import Floats
+from gateway_plugin.routing.model import softmax
+from trainers.ecc.comparisons import Comparisons
+
+_CONTRASTS = (0.25, 0.5, 0.75, 0.9, 1.0)
+_PROBE_WEIGHTS = (1.0, 2.0, 4.0, 8.0)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A fit's view of held-out prompts. `overall` holds the strengths without clusters."""
+
+    mixture: Floats
+    strengths: Floats
+    overall: Floats
+    comparisons: Comparisons
+    probe: Comparisons
+    unprobed: Comparisons
+
+    def losses(self, contrast: float = 1.0) -> Floats:
+        return self.comparisons.losses(self.mixture, shrink(self.strengths, self.overall, contrast))
+
+    def probed_losses(self, weight: float, contrast: float = 1.0) -> Floats:
+        """The revealed comparison is left out of the loss."""
+        strengths = shrink(self.strengths, self.overall, contrast)
+        prior = np.log(np.maximum(self.mixture, 1e-30))
+        mixture = softmax(prior + weight * self.probe.log_likelihood(strengths))
+        return self.unprobed.losses(mixture, strengths)
+
+
+def shrink(strengths: Floats, overall: Floats, contrast: float) -> Floats:
+    """At a `contrast` of 0, every cluster has the overall strengths."""
+    return overall + contrast * (strengths - overall)
+
+
+def choose_contrast(forecasts: Sequence[Forecast]) -> float:
+    """The best for held-out prompts, or 0 when its gain is within two standard errors of none."""
+    flat = np.concatenate([forecast.losses(0) for forecast in forecasts])
+    saved = {
+        contrast: flat - np.concatenate([forecast.losses(contrast) for forecast in forecasts])
+        for contrast in _CONTRASTS
+    }
+    best = max(saved, key=lambda contrast: saved[contrast].sum())
+    return best if saved[best].mean() > 2 * saved[best].std() / np.sqrt(len(flat)) else 0.0
+
+
+def choose_probe_weight(forecasts: Sequence[Forecast], contrast: float) -> float:
+    def loss(weight: float) -> float:
+        return sum(float(forecast.probed_losses(weight, contrast).sum()) for forecast in forecasts)
+
+    return min(_PROBE_WEIGHTS, key=loss)
+
+
+def gain(losses: Floats, flat: Floats) -> float:
+    """NaN where there was nothing to predict, as after a probe between the only two models."""
+    return 1 - float(losses.sum() / flat.sum()) if flat.any() else np.nan

@@ -1,0 +1,105 @@
+"""Scores and battles as one table, with each prompt's difficulty told apart from models' skill."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from gateway_plugin.arrays import Floats, Ints
+from trainers.bradley_terry.solver import fit_strengths
+from trainers.evidence import Evidence
+
+_ROUNDS = 25
+_PROMPT_PENALTY = 0.4
+_WEAK_PENALTY = 0.2
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Prompts x models, with no gaps.
+
+    `expected` follows from the model's ability and the prompt's difficulty alone. It stands in
+    for the score where `weights` is 0, so that no model gains from having met easier prompts.
+    """
+
+    scores: Floats
+    expected: Floats
+    weights: Floats
+
+    @property
+    def surprise(self) -> Floats:
+        return self.scores - self.expected
+
+    def take(self, rows: Ints) -> "Outcomes":
+        return Outcomes(self.scores[rows], self.expected[rows], self.weights[rows])
+
+
+def tabulate(evidence: Evidence, weights: Floats | None = None) -> Outcomes:
+    """`weights` holds one for each cell, such as the inverse of its propensity."""
+    scores = observed_scores(evidence)
+    seen = ~np.isnan(scores)
+    weights = np.where(seen, 1.0 if weights is None else weights, 0.0)
+    weights *= seen.sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
+    expected = _rasch(np.clip(np.nan_to_num(scores), 0, 1), weights, evidence)
+    parts = (np.where(seen, scores, expected), expected, weights)
+    return Outcomes(*(part.astype(np.float32) for part in parts))
+
+
+def observed_scores(evidence: Evidence) -> Floats:
+    """Where a cell has battles and no score, its win rate against an average opponent.
+
+    A win counts for more over a strong opponent, so a single cell may lie outside 0..1.
+    """
+    battles, shape = evidence.battles, evidence.scores.shape
+    if not len(battles):
+        return evidence.scores
+    item, weight = np.tile(battles.item, 2), np.tile(battles.weight, 2)
+    model = np.concatenate([battles.first, battles.second])
+    opponent = np.concatenate([battles.second, battles.first])
+    won = np.concatenate([battles.outcome, 1 - battles.outcome])
+    wins = np.zeros((shape[1], shape[1]))
+    np.add.at(wins, (model, opponent), won * weight)
+    strengths = fit_strengths(wins, 1.0)
+    chance = expit(strengths[:, None] - strengths)
+    usual = (chance.sum(axis=1) - 0.5) / (shape[1] - 1)
+
+    total, mass = np.zeros(shape), np.zeros(shape)
+    np.add.at(total, (item, model), (won - chance[model, opponent] + usual[model]) * weight)
+    np.add.at(mass, (item, model), weight)
+    rates = np.divide(total, mass, out=np.full(shape, np.nan), where=mass > 0)
+    return np.where(np.isnan(evidence.scores), rates, evidence.scores)
+
+
+def _rasch(scores: Floats, weights: Floats, evidence: Evidence) -> Floats:
+    """Fit `sigmoid(ability + ease)`, with each prompt's ease held near that of its file.
+
+    Models that two files share put the files on one scale. Without any, the penalties split the
+    difference between the files and their models.
+    """
+    _, file_of = np.unique([item.source for item in evidence.items], return_inverse=True)
+    item, model = np.nonzero(weights)
+    score, weight = scores[item, model], weights[item, model]
+    (items, models), files = scores.shape, file_of.max() + 1
+    shared, own = np.zeros(models + files), np.zeros(items)
+    penalty = np.diag(np.full(models + files, _WEAK_PENALTY))
+    membership = np.eye(files)[file_of]
+    for _ in range(_ROUNDS):
+        chance = expit(shared[model] + shared[models + file_of[item]] + own[item])
+        miss, curve = np.zeros((2, items, models))
+        miss[item, model] = weight * (score - chance)
+        curve[item, model] = weight * np.maximum(chance * (1 - chance), 0.05)
+        # One Newton step on everything, with the prompts' own terms eliminated.
+        link = np.hstack([curve, membership * curve.sum(axis=1, keepdims=True)])
+        across = curve.T @ membership
+        hessian = np.diag(link.sum(axis=0)) + penalty
+        hessian[:models, models:], hessian[models:, :models] = across, across.T
+        own_curve = curve.sum(axis=1) + _PROMPT_PENALTY
+        own_step = (miss.sum(axis=1) - _PROMPT_PENALTY * own) / own_curve
+        slope = np.concatenate([miss.sum(axis=0), miss.sum(axis=1) @ membership]) - penalty @ shared
+        step = np.linalg.solve(hessian - (link.T / own_curve) @ link, slope - own_step @ link)
+        shared += step
+        own += own_step - link @ step / own_curve
+        if np.abs(step).max() < 0.01:
+            break
+    expected: Floats = expit(shared[:models] + (shared[models + file_of] + own)[:, None])
+    return expected

@@ -1,0 +1,122 @@
+"""Each model's calibrated quality and output length, by cluster.
+
+Strengths drop ties, and prompts that both models get right are where the savings are, so quality
+has its own fit. Several estimates are made, under more and less shrinkage, and held-out prompts
+decide how far to trust each. A prompt's difficulty is easy to predict and the differences between
+models are not, so the two are weighed apart.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from gateway_plugin.arrays import Floats
+from gateway_plugin.routing.decision import CHARS_PER_TOKEN
+from trainers.ecc.outcomes import Outcomes
+
+_PRIOR_PROMPTS = 5.0
+_PENALTIES = (3.0, 30.0)
+# Unmeasured cells vote for "no surprise", so that a fit does not extrapolate onto them.
+_UNMEASURED_VOTE = 0.25
+_STACKING_PENALTY = 0.3
+DEFAULT_OUTPUT_TOKENS = 256.0
+
+
+@dataclass(frozen=True)
+class Heads:
+    """Estimates of the form `mixture @ by_cluster + features @ by_feature`, on the first axis."""
+
+    mean: Floats
+    by_cluster: Floats
+    by_feature: Floats
+
+    def predict(self, mixture: Floats, features: Floats) -> Floats:
+        """Estimates x prompts x models, each as a departure from `mean`."""
+        departures: Floats = mixture @ self.by_cluster + features @ self.by_feature
+        return departures
+
+    def combine(self, trust: Floats) -> tuple[Floats, Floats]:
+        by_cluster = self.mean + np.tensordot(trust, self.by_cluster, 1)
+        return by_cluster, np.tensordot(trust, self.by_feature, 1)
+
+
+def fit_slopes(features: Floats, outcomes: Outcomes) -> Floats:
+    """The estimates that need no clusters, which every candidate clustering can share."""
+    return np.concatenate([_ridge(features, *target) for target in _targets(outcomes)])
+
+
+def fit_heads(mixture: Floats, slopes: Floats, outcomes: Outcomes) -> Heads:
+    """The first half of the estimates is for difficulty, and the second for the surprise."""
+    by_cluster, by_feature = [], []
+    for (target, weights), linear in zip(_targets(outcomes), np.split(slopes, 2), strict=True):
+        average = mixture.T @ (weights * target) / (mixture.T @ weights + _PRIOR_PROMPTS)
+        tables = np.concatenate([average[None], _ridge(mixture, target, weights)])
+        by_cluster += [tables, np.zeros((len(linear), *average.shape), np.float32)]
+        by_feature += [np.zeros((len(tables), *linear.shape[1:]), np.float32), linear]
+    mean = outcomes.expected.mean(axis=0) + _mean_surprise(outcomes)
+    return Heads(mean, np.concatenate(by_cluster), np.concatenate(by_feature))
+
+
+def fit_trust(departures: Floats, outcomes: Outcomes) -> tuple[Floats, float]:
+    """Weights for held-out estimates, and the squared error left in the surprise."""
+    measured = (np.ones_like(outcomes.weights), outcomes.weights)
+    trust, error = [], 0.0
+    for parts, (target, _), weights in zip(
+        np.split(departures, 2), _targets(outcomes), measured, strict=True
+    ):
+        cells = weights > 0
+        root = np.sqrt(weights[cells])
+        design = np.vstack([(parts[:, cells] * root).T, _STACKING_PENALTY * np.eye(len(parts))])
+        found, error = nnls(design, np.pad(target[cells] * root, (0, len(parts))))
+        trust.append(found)
+    return np.concatenate(trust).astype(np.float32), error**2
+
+
+def fit_output_tokens(mixture: Floats, output_chars: Floats) -> Floats:
+    """Clusters x models, shrunk toward the model's verbosity times the cluster's usual length."""
+    seen = ~np.isnan(output_chars)
+    tokens = np.nan_to_num(output_chars) / CHARS_PER_TOKEN
+    total, count = mixture.T @ tokens, mixture.T @ seen.astype(np.float32)
+    usual = max(tokens[seen].mean(), 1) if seen.any() else DEFAULT_OUTPUT_TOKENS
+    prior = _PRIOR_PROMPTS * usual
+    verbosity = np.ones(tokens.shape[1])
+    for _ in range(10):
+        length = (total.sum(axis=1) + prior) / (count @ verbosity + _PRIOR_PROMPTS)
+        verbosity = (total.sum(axis=0) + prior) / (length @ count + prior)
+    shrunk: Floats = (total + _PRIOR_PROMPTS * np.outer(length, verbosity)) / (
+        count + _PRIOR_PROMPTS
+    )
+    return shrunk
+
+
+def _targets(outcomes: Outcomes) -> list[tuple[Floats, Floats]]:
+    """The centred difficulty and surprise, each with its cells' weights."""
+    weights, measured = outcomes.weights, outcomes.weights > 0
+    vote = _UNMEASURED_VOTE * measured.mean(axis=0, dtype=np.float32)
+    return [
+        (outcomes.expected - outcomes.expected.mean(axis=0), np.ones_like(weights)),
+        (
+            (outcomes.surprise - _mean_surprise(outcomes)) * measured,
+            np.where(measured, weights, vote),
+        ),
+    ]
+
+
+def _mean_surprise(outcomes: Outcomes) -> Floats:
+    mean: Floats = np.mean(outcomes.weights * outcomes.surprise, axis=0)
+    return mean
+
+
+def _ridge(inputs: Floats, target: Floats, weights: Floats) -> Floats:
+    """Penalties x inputs x models. Models measured on the same prompts share one solve."""
+    alike: dict[bytes, list[int]] = {}
+    for model, column in enumerate(weights.T):
+        alike.setdefault(column.tobytes(), []).append(model)
+    size = inputs.shape[1]
+    found = np.zeros((len(_PENALTIES), size, target.shape[1]), np.float32)
+    for models in alike.values():
+        weighted = inputs.T * weights[:, models[0]]
+        gram = weighted @ inputs + np.multiply.outer(_PENALTIES, np.eye(size))
+        found[..., models] = np.linalg.solve(gram, (weighted @ target[:, models])[None])
+    return found
