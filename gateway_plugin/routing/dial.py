@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.arrays import Bools, Floats, Ints
 from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.model import RouterModel
 
@@ -37,17 +37,20 @@ class Setting:
 
 
 class Dial:
-    """Calibrated once for a pool. `ranking` lists its offers, best overall first."""
+    """Calibrated once for a pool. `ranking` lists its offers, best overall first, and
+    `overall` holds their mean quality.
+    """
 
     def __init__(self, model: RouterModel, offers: Sequence[Offer], columns: list[int]) -> None:
         held_out = model.held_out
-        rows = _telling_rows(held_out.observed[:, columns].sum(axis=1))
+        rows = telling_rows(held_out.observed[:, columns])
         cells = np.ix_(rows, np.array(columns))
         outcome = held_out.outcome[cells].astype(np.float32)
         predicted = held_out.predicted[cells].astype(np.float32)
         output_tokens = model.clusters.output_tokens[held_out.cluster[rows]][:, columns]
         cost = costs(offers, held_out.input_tokens[rows], output_tokens)
 
+        self.overall: list[float] = np.clip(outcome.mean(axis=0), 0, 1).tolist()
         self.ranking: list[int] = np.lexsort((cost.mean(axis=0), -outcome.mean(axis=0))).tolist()
         self.longest_input = float(held_out.input_tokens[rows].max())
         # At one price for all, a shorter answer is no reason to take a worse model.
@@ -79,10 +82,11 @@ def candidate_rates(cost: Floats) -> list[float]:
     return [0.0, *np.geomspace(low, high, steps).tolist()]
 
 
-def _telling_rows(measured: Ints) -> Ints:
+def telling_rows(observed: Bools) -> Ints:
     """The prompts on which most of the pool was measured."""
+    measured = observed.sum(axis=1)
     enough = np.sort(measured)[-min(len(measured), 100)]
-    rows = np.flatnonzero(2 * measured > enough)
+    rows = np.flatnonzero(measured >= min(enough, enough // 2 + 1))
     return rows[:: math.ceil(len(rows) / _MOST_ROWS)]
 
 

@@ -11,13 +11,17 @@ READ_CHARS = _HEAD_CHARS + _TAIL_CHARS
 
 
 class Encoder(Protocol):
-    """`blocking` says that encoding takes too long for an event loop."""
+    """`blocking` says that encoding takes too long for an event loop.
+
+    The first `subject_size` numbers of a vector say what the text is about.
+    """
 
     name: ClassVar[str]
     blocking: ClassVar[bool]
+    subject_size: int
 
     def encode(self, text: str) -> Floats:
-        """A float32 vector of about unit length. Long text is read only in its `excerpt`."""
+        """A float32 vector of about unit length, or zeros for text in a language it cannot read."""
 
     def save(self, folder: Path) -> None: ...
 

@@ -19,49 +19,55 @@ class Estimate(NamedTuple):
 
 
 class Estimator:
-    """The arithmetic of `Clusters` for one prompt, folded into two matrix products.
+    """The arithmetic of `Clusters`, for one prompt and one pool.
 
     At this size a numpy call costs more than its arithmetic, so there are as few as can be.
     """
 
-    def __init__(self, model: RouterModel, columns: list[int]) -> None:
+    def __init__(self, model: RouterModel, columns: list[int], overall: list[float]) -> None:
+        """`overall` is each model's mean quality: all that is known on an unfamiliar prompt."""
         clusters = model.clusters
         self._encode, self._centre = model.encoder.encode, clusters.centre
         self._size, self._pool = len(clusters.shares), len(columns)
-        self._by_feature = np.hstack(
-            [clusters.gate, clusters.centroids, clusters.slopes[:, columns]]
-        )
+        self._subjects = np.ascontiguousarray(clusters.subjects.T)
+        self._familiar_from = clusters.familiar_from.item()
+        self._by_feature = np.hstack([clusters.gate, clusters.slopes[:, columns]])
+        self._bias = clusters.gate_bias.astype(np.float64)
         tables = (clusters.quality, clusters.output_tokens, clusters.evidence)
         self._by_cluster = np.hstack([table[:, columns] for table in tables], dtype=np.float64)
-        self._bias = clusters.gate_bias.astype(np.float64)
         self._ones = np.ones(self._size)
         self._strengths = clusters.strengths[:, columns]
         self._probe_weight = clusters.probe_weight.item()
-        self._familiar_from = clusters.familiar_from.item()
+        self._unfamiliar = Estimate(
+            overall,
+            (clusters.shares @ clusters.output_tokens[:, columns]).tolist(),
+            [0.0] * self._pool,
+            tuple(clusters.shares.tolist()),
+            familiar=False,
+        )
 
     def estimate(self, text: str, probe: Sequence[tuple[int, int]] = ()) -> Estimate:
         """`probe` holds the places of a winner and a loser, for each revealed comparison."""
+        encoding = self._encode(text)
+        nearness = self._subjects.dot(encoding)
+        if nearness.item(nearness.argmax()) < self._familiar_from:
+            return self._unfamiliar
+
         size, pool = self._size, self._pool
-        features = self._encode(text) - self._centre
-        features *= max(float(features.dot(features)), 1e-12) ** -0.5
+        features = encoding - self._centre
+        features *= (float(features.dot(features)) + 1e-12) ** -0.5
         projected = features.dot(self._by_feature)
         logits = projected[:size] + self._bias
         for winner, loser in probe:
             upset = self._strengths[:, loser] - self._strengths[:, winner]
-            logits -= self._probe_weight * np.logaddexp(0, upset)
-            logits -= logits.max()
+            logits -= self._probe_weight / len(probe) * np.logaddexp(0, upset)
+        # Unit features bound the logits, far below where a float64 exponential overflows.
         mixture = np.exp(logits)
         mixture /= mixture.dot(self._ones)
         expected = mixture.dot(self._by_cluster).tolist()
-        rest = projected[size:].tolist()
         quality = [
             0.0 if (total := mean + slope) < 0 else 1.0 if total > 1 else total
-            for mean, slope in zip(expected, rest[size:], strict=False)
+            for mean, slope in zip(expected, projected[size:].tolist(), strict=False)
         ]
-        return Estimate(
-            quality,
-            expected[pool : 2 * pool],
-            expected[2 * pool :],
-            tuple(mixture.tolist()),
-            max(rest[:size]) >= self._familiar_from,
-        )
+        tokens, evidence = expected[pool : 2 * pool], expected[2 * pool :]
+        return Estimate(quality, tokens, evidence, tuple(mixture.tolist()), True)

@@ -28,12 +28,11 @@ class Clusters:
 
     A prompt's features are the unit vector from `centre` to its encoding. Its mixture is
     `softmax(features @ gate + gate_bias)`, and its expected quality is `mixture @ quality +
-    features @ slopes`. It is familiar when its features, projected on some centroid, reach
-    `familiar_from`.
+    features @ slopes`. It is familiar when some of `encoding @ subjects` reach `familiar_from`.
     """
 
     centre: Floats  # D
-    centroids: Floats  # D x K
+    subjects: Floats  # D x K
     familiar_from: Floats  # 1
     gate: Floats  # D x K
     gate_bias: Floats  # K

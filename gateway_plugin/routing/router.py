@@ -52,7 +52,7 @@ class Router:
         self.blocking = model.encoder.blocking
         self.cluster_shares: tuple[float, ...] = tuple(model.clusters.shares.tolist())
         self.dial = Dial(model, self.offers, columns)
-        self._estimator = Estimator(model, columns)
+        self._estimator = Estimator(model, columns, self.dial.overall)
         self._prices = [(o.input_price / 1e6, o.output_price / 1e6) for o in self.offers]
         self._shortest_context = min(offer.context_tokens or math.inf for offer in self.offers)
 

@@ -15,16 +15,14 @@ from safetensors.numpy import save_file
 
 from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.artifacts.artifact import Artifact
-from gateway_plugin.routing.encoder import excerpt
+from gateway_plugin.routing.encoder import READ_CHARS
+from gateway_plugin.routing.language import Language
 from gateway_plugin.routing.tokens import Tokens
 
-_TOKENIZER = "tokenizer.json"
 _TOKEN_TABLE = "tokens.safetensors"
 _LEXICON = "lexicon.safetensors"
 _TYPICAL_CHARS = 200
 _LENGTH_WEIGHT = 0.1
-
-Term = int | tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -46,24 +44,27 @@ class Table:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The pretrained part, which is the same in every artifact: a vector for each token."""
+    """The pretrained part, the same in every artifact.
+
+    Each token has a vector, and a frequency in `english` and in `foreign` text.
+    """
 
     tokens: Tokens
     vectors: Table
+    english: Floats
+    foreign: Floats
 
     @classmethod
     def load(cls, artifact: Artifact) -> Self:
-        definition = artifact.file(_TOKENIZER).read_text(encoding="utf-8")
-        return cls(Tokens(definition), Table(**artifact.tensors(_TOKEN_TABLE)))
+        tokens = Tokens.load(artifact)
+        arrays = artifact.tensors(_TOKEN_TABLE)
+        vectors = Table(arrays["codes"], arrays["scales"])
+        return cls(tokens, vectors, arrays["english"], arrays["foreign"])
 
     def save(self, folder: Path) -> None:
-        (folder / _TOKENIZER).write_text(self.tokens.definition, encoding="utf-8")
-        save_file(vars(self.vectors), folder / _TOKEN_TABLE)
-
-    def terms(self, text: str) -> tuple[set[int], set[tuple[int, int]]]:
-        """The distinct tokens of `text`, and its distinct pairs of neighbouring tokens."""
-        ids = self.tokens.of(excerpt(text))
-        return set(ids), set(pairwise(ids))
+        frequencies = {"english": self.english, "foreign": self.foreign}
+        arrays = {name: array.astype(np.float32) for name, array in frequencies.items()}
+        save_file(arrays | vars(self.vectors), folder / _TOKEN_TABLE)
 
 
 class StaticEncoder:
@@ -72,31 +73,43 @@ class StaticEncoder:
     name: ClassVar[str] = "static"
     blocking: ClassVar[bool] = False
 
-    def __init__(self, vocabulary: Vocabulary, terms: Ints, projection: Table) -> None:
-        self._vocabulary, self._terms, self._projection = vocabulary, terms, projection
+    def __init__(
+        self, vocabulary: Vocabulary, language: Language, terms: Ints, projection: Table
+    ) -> None:
+        self._vocabulary, self._language = vocabulary, language
+        self._terms, self._projection = terms, projection
         self._token_rows = vocabulary.vectors.rows()
-        # Row 0 is zero, and stands for every term that training did not keep.
+        # Rows count from 1, so that `filter(None, ...)` drops only the terms that have none.
         self._term_rows = np.pad(projection.rows(), ((1, 0), (0, 0)))
         self._row_of: dict[object, int] = {
             first if second < 0 else (first, second): row
             for row, (first, second) in enumerate(terms.tolist(), 1)
         }
+        self.subject_size: int = self._token_rows.shape[1]
+        self._size = self.subject_size + self._term_rows.shape[1] + 1
 
     @classmethod
     def load(cls, artifact: Artifact) -> Self:
-        lexicon = artifact.tensors(_LEXICON)
-        return cls(Vocabulary.load(artifact), lexicon.pop("terms"), Table(**lexicon))
+        vocabulary, lexicon = Vocabulary.load(artifact), artifact.tensors(_LEXICON)
+        language = Language.load(artifact, vocabulary.tokens)
+        return cls(vocabulary, language, lexicon.pop("terms"), Table(**lexicon))
 
     def save(self, folder: Path) -> None:
         self._vocabulary.save(folder)
+        self._language.save(folder)
         save_file({"terms": self._terms, **vars(self._projection)}, folder / _LEXICON)
 
     def encode(self, text: str) -> Floats:
-        tokens, pairs = self._vocabulary.terms(text)
-        rows = list(filter(None, map(self._row_of.get, (*tokens, *pairs)))) or [0]
-        subject = np.add.reduce(self._token_rows.take(list(tokens), 0))
-        form = np.add.reduce(self._term_rows.take(rows, 0))
+        ids = self._vocabulary.tokens.of(text)
+        tokens = [*{*ids}]
+        vector = np.zeros(self._size, np.float32)
+        if self._language.is_foreign(tokens):
+            return vector
+        rows = [*filter(None, map(self._row_of.get, (*tokens, *{*pairwise(ids)})))]
+        subject, form = vector[: self.subject_size], vector[self.subject_size : -1]
+        np.add.reduce(self._token_rows.take(tokens, 0), out=subject)
+        np.add.reduce(self._term_rows.take(rows, 0), out=form)
         subject *= (2 * float(subject.dot(subject)) + 1e-12) ** -0.5
         form *= (2 * float(form.dot(form)) + 1e-12) ** -0.5
-        length = _LENGTH_WEIGHT * math.log(min(len(text) + 1, 4096) / _TYPICAL_CHARS)
-        return np.concatenate((subject, form, (length,)), dtype=np.float32)
+        vector[-1] = _LENGTH_WEIGHT * math.log(min(len(text) + 1, READ_CHARS) / _TYPICAL_CHARS)
+        return vector

@@ -2,9 +2,15 @@
 
 import re
 from itertools import chain
+from pathlib import Path
+from typing import Self
 
 from tokenizers import Tokenizer
 
+from gateway_plugin.artifacts.artifact import Artifact
+from gateway_plugin.routing.encoder import excerpt
+
+_TOKENIZER = "tokenizer.json"
 _WORD = re.compile(r"\w+|\S|\n")
 _CACHED_WORDS = 50_000
 _CACHED_WORD_CHARS = 32
@@ -18,15 +24,23 @@ class Tokens(dict[str, tuple[int, ...]]):
     """A bounded cache of words in front of a WordPiece tokenizer. Threads may share it."""
 
     def __init__(self, definition: str) -> None:
-        self.definition = definition
+        self._definition = definition
         self._tokenizer = Tokenizer.from_str(definition)
+        self._pieces = self._tokenizer.model.tokenize
+
+    @classmethod
+    def load(cls, artifact: Artifact) -> Self:
+        return cls(artifact.file(_TOKENIZER).read_text(encoding="utf-8"))
+
+    def save(self, folder: Path) -> None:
+        (folder / _TOKENIZER).write_text(self._definition, encoding="utf-8")
 
     def __missing__(self, word: str) -> tuple[int, ...]:
         if word == "\n":
             ids = [NEWLINE]
         elif word.isascii() and word.isalnum():
             # Such a word needs no normaliser, and skipping it is several times faster.
-            ids = [piece.id for piece in self._tokenizer.model.tokenize(word.lower())]
+            ids = [piece.id for piece in self._pieces(word.lower())]
         else:
             ids = self._tokenizer.encode(encodable(word), add_special_tokens=False).ids
         found = (CAPITAL, *ids) if word[0].isupper() else tuple(ids)
@@ -37,7 +51,8 @@ class Tokens(dict[str, tuple[int, ...]]):
         return found
 
     def of(self, text: str) -> list[int]:
-        return [START, *chain.from_iterable(map(self.__getitem__, _WORD.findall(text))), END]
+        words = _WORD.findall(excerpt(text))
+        return [START, *chain.from_iterable(map(self.__getitem__, words)), END]
 
 
 def encodable(text: str) -> str:

@@ -15,6 +15,7 @@ from gateway_plugin.routing.model import Clusters, HeldOut, RouterModel, unit
 from trainers.ecc import gain, quality
 from trainers.ecc.clustering import Clustering, fit_clusters
 from trainers.ecc.comparisons import PUBLISHED_PAIRS, Comparisons
+from trainers.ecc.familiarity import fit_familiarity
 from trainers.ecc.folds import FOLDS, prompt_key, split
 from trainers.ecc.gate import Gate, fit_gate
 from trainers.ecc.outcomes import Outcomes, tabulate
@@ -26,8 +27,6 @@ _SIZE_FACTORS = (0.25, 0.5, 0.8)
 _MOST_CLUSTERS = 96
 # Settings are compared on as many folds as it takes to hold out this many prompts.
 _VALIDATION_PROMPTS = 2500
-_UNFAMILIAR_SHARE = 0.002
-_ALWAYS_FAMILIAR_FROM = 0.2
 STEPS = FOLDS + 1
 
 
@@ -64,14 +63,14 @@ class _Sample:
     def overall(self) -> Floats:
         return self._many.overall_strengths()
 
-    def clustering(self, size: int) -> Clustering:
+    def _clustering(self, size: int) -> Clustering:
         if size not in self._clusterings:
             rng = np.random.default_rng(self._seed)
             self._clusterings[size] = fit_clusters(self.features, self._few, size, rng)
         return self._clusterings[size]
 
     def fit(self, settings: Settings) -> tuple[Gate, quality.Heads]:
-        start = self.clustering(settings.clusters)
+        start = self._clustering(settings.clusters)
         gate = fit_gate(self.features, self._many, start, settings.pull)
         return gate, quality.fit_heads(gate.mixture(self.features), self._slopes, self.outcomes)
 
@@ -84,7 +83,6 @@ class _Trial:
     forecast: gain.Forecast
     mean: Floats
     departures: Floats
-    nearness: Floats
 
 
 def fit_router(
@@ -111,11 +109,11 @@ def fit_router(
     gate, heads = whole.fit(settings)
     mixture = gate.mixture(features)
     by_cluster, slopes = heads.combine(trust)
-    nearness = np.concatenate([trial.nearness for trial in trials])
+    subjects, familiar_from = fit_familiarity(encoded, encoder.subject_size, mixture)
     parts = {
         "centre": centre,
-        "centroids": whole.clustering(settings.clusters).centroids,
-        "familiar_from": [min(np.quantile(nearness, _UNFAMILIAR_SHARE), _ALWAYS_FAMILIAR_FROM)],
+        "subjects": subjects,
+        "familiar_from": [familiar_from],
         "gate": gate.weights,
         "gate_bias": gate.bias,
         "shares": mixture.mean(axis=0),
@@ -162,9 +160,8 @@ def _validate(
             gate, heads = sample.fit(settings)
             mixture = gate.mixture(features[held])
             forecast = gain.Forecast(mixture, gate.strengths, sample.overall, *asked)
-            nearness = (features[held] @ sample.clustering(settings.clusters).centroids).max(axis=1)
             departures = heads.predict(mixture, features[held])
-            done.append(_Trial(held, forecast, heads.mean, departures, nearness))
+            done.append(_Trial(held, forecast, heads.mean, departures))
         validated += len(held)
         if len(trials) > 1 and (validated >= _VALIDATION_PROMPTS or number == FOLDS):
             trials = dict([min(trials.items(), key=lambda tried: _trust(tried[1], outcomes)[1])])

@@ -1,0 +1,37 @@
+"""Tells text that an English encoder can read from text that it would only guess at."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+from safetensors.numpy import save_file
+
+from gateway_plugin.arrays import Floats
+from gateway_plugin.artifacts.artifact import Artifact
+from gateway_plugin.routing.tokens import Tokens
+
+FOREIGNNESS = "language.safetensors"
+_FOREIGN_FROM = 2.5
+
+
+class Language:
+    """A likelihood-ratio test.
+
+    `foreignness` is each token's log-odds of coming from another language, against English or the
+    training prompts, so a language that the evidence covers is not foreign.
+    """
+
+    def __init__(self, tokens: Tokens, foreignness: Floats) -> None:
+        self.tokens, self._foreignness = tokens, foreignness
+        self._of_token: list[float] = foreignness.tolist()
+
+    @classmethod
+    def load(cls, artifact: Artifact, tokens: Tokens) -> Self:
+        return cls(tokens, artifact.tensors(FOREIGNNESS)["foreignness"])
+
+    def save(self, folder: Path) -> None:
+        self.tokens.save(folder)
+        save_file({"foreignness": self._foreignness}, folder / FOREIGNNESS)
+
+    def is_foreign(self, distinct_tokens: Iterable[int]) -> bool:
+        return sum(map(self._of_token.__getitem__, distinct_tokens)) > _FOREIGN_FROM
