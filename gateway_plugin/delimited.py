@@ -22,7 +22,9 @@ _SEPARATORS = "\t;,"
 _SAMPLE_ROWS = 50
 _SUMMARIES = {"total", "totals", "grand total", "sum", "average", "avg", "mean"}
 _GAPS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
+_FENCE = re.compile(r"```\w*")
 _AMBIGUOUS_COMMA = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?P<mark>[,. ])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?")
 
 Record = tuple[int, list[str]]
 log = logging.getLogger(__name__)
@@ -72,19 +74,26 @@ def parse_table(text: str, path: Path) -> Iterator[tuple[str, dict[str, str]]]:
         yield where, row
 
 
+def clean_text(text: str) -> str:
+    """Trimmed, with accents composed and plain spaces, so that text that looks equal is equal."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
+
+
 def column_key(name: str) -> str:
     """What column names are matched by: `Model A`, `model-a` and `model_a` are one."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 def parse_number(text: str) -> float:
-    """NaN for a gap. Takes a decimal comma, `%` and `$`. Raises ValueError with the cause."""
-    plain = text.strip()
+    """NaN for a gap. Takes decimal commas, thousands marks, `%` and `$`. Raises ValueError."""
+    plain = unicodedata.normalize("NFKC", text).strip()
     if plain.casefold() in _GAPS:
         return math.nan
     digits = plain.strip("$%").strip()
     if _AMBIGUOUS_COMMA.fullmatch(digits):
         raise ValueError(f"{plain!r} may hold a decimal or a thousands comma; write it without one")
+    if (grouped := _GROUPED.fullmatch(digits)) and not re.fullmatch(r"-?\d+\.\d+", digits):
+        digits = digits.replace(grouped["mark"], "")
     with suppress(ValueError):
         if math.isfinite(number := float(digits.replace(",", "."))):
             return number / 100 if plain.endswith("%") else number
@@ -97,7 +106,7 @@ def _records(text: str, separator: str, path: Path) -> Iterator[Record]:
     line = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if any(map(str.strip, cells)) and not (len(cells) == 1 and _FENCE.fullmatch(cells[0])):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -129,7 +138,7 @@ def _header_place(sample: list[list[str]]) -> int:
 
 
 def _names(header: list[str], where: str) -> list[str]:
-    names = [unicodedata.normalize("NFC", name.strip()) for name in header]
+    names = list(map(clean_text, header))
     while not names[-1]:
         names.pop()
     for name, count in Counter(names).items():

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from gateway_plugin.delimited import column_key, parse_number, parse_table, read_text
+from gateway_plugin.delimited import clean_text, column_key, parse_number, parse_table, read_text
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.routing.decision import Offer
 
@@ -13,7 +13,7 @@ _PRICES = ("input_usd_per_mtok", "output_usd_per_mtok")
 def read_prices(path: Path) -> list[Offer]:
     offers: dict[str, Offer] = {}
     for where, cells in parse_table(read_text(path), path):
-        row = {column_key(name): cell.strip() for name, cell in cells.items()}
+        row = {column_key(name): clean_text(cell) for name, cell in cells.items()}
         if missing := [name for name in ("model", *_PRICES) if name not in row]:
             raise InvalidInput(
                 f"{path}: no column named {' or '.join(missing)}; it has {', '.join(cells)}"

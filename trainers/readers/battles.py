@@ -44,9 +44,9 @@ def read_battles(rows: Iterable[Row], tally: Tally) -> None:
         weight = amount_of(row, "weight")
         if weight == 0:
             continue
-        id = "/".join(filter(None, (row.text(*ITEM_ID), row.text("turn"))))
+        id, turn = row.id(*ITEM_ID), row.id("turn")
         prompt = prompt_of(row, *PROMPT, "conversation_a")
-        item = tally.item_asking(prompt, id if row.text(*ITEM_ID) else "", row.text(*TASK))
+        item = tally.item_asking(prompt, f"{id}/{turn}" if id and turn else id, row.text(*TASK))
         sides = tally.model(first), tally.model(second)
         tally.battle(item, *sides, outcome, 1.0 if math.isnan(weight) else weight)
         for model, roles in zip(sides, _OUTPUTS, strict=True):

@@ -7,7 +7,7 @@ from pathlib import Path
 from gateway_plugin.delimited import column_key
 from trainers.progress import note
 from trainers.readers.cells import PROMPT, score_of
-from trainers.readers.rows import Row, as_text
+from trainers.readers.rows import Row, as_id, as_text
 from trainers.readers.tally import Tally
 
 _METRICS = ("score", "exact_match", "acc", "acc_norm", "pass@1", "prompt_level_strict_acc", "f1")
@@ -30,7 +30,7 @@ def read_lm_eval(rows: Iterable[Row], tally: Tally, path: Path) -> None:
         if not row.has(metric):
             raise row.lacks(metric)
         model = tally.model(row.text("model") or name)
-        id = f"{task}/{row.required('doc_id')}"
+        id = f"{task}/{as_id(row.required('doc_id'))}"
         # Each model's chat template words the same document differently.
         item = tally.item(id, tally.prompt_known_for(id) or _prompt(row), task)
         tally.scores.add(item, model, score_of(row, metric))

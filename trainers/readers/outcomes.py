@@ -2,8 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
+from trainers.progress import note
 from trainers.readers.cells import (
     ITEM_ID,
     MODEL,
@@ -42,7 +44,7 @@ def read_nested(rows: Iterable[Row], tally: Tally) -> None:
     for row in rows:
         if not row.has("scores"):
             raise row.lacks("scores")
-        item = row_item(row, row.text("id", *ITEM_ID), tally, seen)
+        item = row_item(row, row.id("id", *ITEM_ID), tally, seen)
         for role, parse, measure in measures:
             for name, value in _by_model(row, role, parse):
                 if name not in models:
@@ -65,17 +67,18 @@ def _by_model(row: Row, role: str, parse: Callable[[object], float]) -> Iterator
             raise row.fault(f"{role} of {name}: {error}") from error
 
 
-def read_long(rows: Iterable[Row], tally: Tally) -> None:
+def read_long(rows: Iterable[Row], tally: Tally, path: Path) -> None:
     rows = list(rows)
+    sole_model = "" if rows[0].has(*MODEL) else _sole_model(rows, path)
     # A bare `id` that never repeats numbers the rows, and then only the prompt names the item.
     ids_repeat = len({row.text("id") for row in rows}) < len(rows)
     one_model = len({row.text(*MODEL) for row in rows}) == 1
     for row in rows:
         if not row.has(*SCORE):
             raise row.lacks("score")
-        model = tally.model(row.required(*MODEL))
+        model = tally.model(sole_model or row.required(*MODEL))
         prompt, task = prompt_of(row), row.text(*TASK)
-        id = row.text(*ITEM_ID) or row.text("id")
+        id = row.id(*ITEM_ID) or row.id("id")
         if id and (row.has(*ITEM_ID) or ids_repeat or one_model or not prompt):
             item = tally.item(id, prompt, task)
         else:
@@ -86,3 +89,12 @@ def read_long(rows: Iterable[Row], tally: Tally) -> None:
         tally.scores.add(item, model, score_of(row, *SCORE))
         tally.output_chars.add(item, model, length)
         tally.costs.add(item, model, amount_of(row, "cost", "total_cost"))
+
+
+def _sole_model(rows: Sequence[Row], path: Path) -> str:
+    """A file with no model column is one model's, unless it scores some item twice."""
+    if len({row.id(*ITEM_ID) or prompt_of(row) or row.id("id") for row in rows}) < len(rows):
+        raise rows[0].lacks("model")
+    name = as_text(Path(path.name.removesuffix(".gz")).stem)
+    note(f"{path}: no model column, so these are the scores of one model, {name!r}")
+    return name

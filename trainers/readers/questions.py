@@ -75,7 +75,7 @@ def _question(row: Row, folder: Path) -> Question:
     while messages and messages[-1].get("role") == "assistant":
         messages = messages[:-1]
     question = Question(
-        row.text("id", *ITEM_ID, "custom_id"),
+        row.id("id", *ITEM_ID, "custom_id"),
         text,
         row,
         tuple(dict.fromkeys(filter(None, (*_texts(row, *_ANSWER), *_texts(row, "answers"))))),

@@ -64,9 +64,7 @@ def _read(
         read_alpaca_eval(rows, tally)
     elif holds_battles(first):
         read_battles(rows, tally)
-    elif first.has(*MODEL) and first.has(*SCORE):
-        read_long(rows, tally)
-    elif first.has("score"):
-        raise first.lacks("model")
+    elif first.has(*SCORE) and first.has(*MODEL, "score", "correct", "is_correct"):
+        read_long(rows, tally, path)
     else:
         read_wide(first, rest, tally, orientation)

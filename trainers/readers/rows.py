@@ -3,13 +3,12 @@
 import json
 import math
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gateway_plugin.delimited import column_key, parse_number, parse_table, read_text
+from gateway_plugin.delimited import clean_text, column_key, parse_number, parse_table, read_text
 from gateway_plugin.errors import InvalidInput
 from trainers.progress import note
 
@@ -54,6 +53,9 @@ class Row:
         if isinstance(value, dict | list | bytes):
             raise self.fault(f"{self.column(*roles)} must be text, not a {type(value).__name__}")
         return as_text(value)
+
+    def id(self, *roles: str) -> str:
+        return as_id(self.text(*roles))
 
     def required(self, *roles: str) -> str:
         """Text that must be there."""
@@ -122,7 +124,12 @@ def as_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     # JSON can spell half of a character, which nothing downstream could encode.
-    return unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", str(value))).strip()
+    return clean_text(_SURROGATE.sub("\ufffd", str(value)))
+
+
+def as_id(value: object) -> str:
+    """A gap in a column of whole numbers makes pandas write them all as `12.0`."""
+    return re.sub(r"^(\d+)\.0$", r"\1", as_text(value))
 
 
 def as_number(value: object) -> float:
@@ -191,7 +198,8 @@ def _json(text: str, path: Path) -> Iterator[Located]:
         try:
             found, position = decoder.raw_decode(text, counted)
         except (ValueError, RecursionError) as error:
-            raise InvalidInput(f"{path}:{line}: not JSON ({error})") from error
+            start = text[counted : counted + 20]
+            raise InvalidInput(f"{path}:{line}: {start!r}... is not JSON: {error}") from error
         if not isinstance(found, dict):
             raise InvalidInput(f"{path}:{line}: expected a JSON object for each row")
         yield f"{path}:{line}", found

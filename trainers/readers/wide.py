@@ -23,7 +23,7 @@ from trainers.readers.cells import (
     output_chars_of,
 )
 from trainers.readers.outcomes import row_item
-from trainers.readers.rows import Row, as_number, as_text, listed
+from trainers.readers.rows import Row, as_id, as_number, as_text, listed
 from trainers.readers.tally import Tally
 
 # What pandas, R and spreadsheets call a column of row labels.
@@ -50,10 +50,9 @@ class Orientation(StrEnum):
 def read_wide(first: Row, rest: Iterable[Row], tally: Tally, rows: Orientation | None) -> None:
     """A table of items with no scores adds their prompts and tasks to other files' results."""
     label = _label(first)
-    if (rows or _orientation(first, label)) is Orientation.MODELS:
-        _read_models(chain([first], rest), label, tally)
-    else:
-        _read_items(chain([first], rest), label, tally)
+    by_model = (rows or _orientation(first, label)) is Orientation.MODELS
+    filled = (row for row in chain([first], rest) if not _only_gaps(row))
+    (_read_models if by_model else _read_items)(filled, label, tally)
 
 
 class _Grid:
@@ -114,7 +113,7 @@ def _read_items(rows: Iterable[Row], label: str | None, tally: Tally) -> None:
     grid, items, details = _Grid(label), [], []
     seen: Counter[str] = Counter()
     for row in rows:
-        id = "" if label is None else as_text(row.cells.get(label))
+        id = "" if label is None else as_id(row.cells.get(label))
         items.append(row_item(row, id, tally, seen))
         grid.add(row)
         # RouterBench puts each model's cost and answer beside its score.
@@ -142,9 +141,16 @@ def _read_models(rows: Iterable[Row], label: str | None, tally: Tally) -> None:
         models.append(tally.model(name))
         grid.add(row)
     ids, scores = grid.finish(tally.source)
-    if not ids and row.has(*MODEL):
+    if models and not ids and row.has(*MODEL):
         raise row.lacks("score")
     tally.scores.add_table([tally.item(id) for id in ids], models, scores.T)
+
+
+def _only_gaps(row: Row) -> bool:
+    try:
+        return all(np.isnan(as_number(cell)) for cell in row.cells.values())
+    except ValueError:
+        return False
 
 
 def _label(row: Row) -> str | None:
