@@ -1,0 +1,1 @@
+"""From a list of endpoints to a router that knows their models."""

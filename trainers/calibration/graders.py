@@ -1,0 +1,204 @@
+"""Scores in 0..1 for replies to questions with known answers, and which grader fits a question."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from fractions import Fraction
+
+from trainers.calibration.extraction import (
+    affirms,
+    announced,
+    chosen,
+    final_numbers,
+    numbers,
+    sentences,
+    words,
+)
+from trainers.llm.structured import without_thinking
+from trainers.readers import Question
+from trainers.readers.questions import LETTERS
+from trainers.readers.rows import as_text
+
+_SHORT_ANSWER_WORDS = 3
+_OPPOSITES = (("yes", "no"), ("true", "false"), ("valid", "invalid"))
+_ARTICLES = {"a", "an", "the"}
+_FILLER = _ARTICLES | {"is", "are", "was", "were", "it", "s", "that", "of", "in", "answer", "sure"}
+_INLINE_OPTION = re.compile(
+    r"(?:^|(?<=\s))\(?([A-Z])[.)] +(.+?)(?=\s+\(?[A-Z][.)] |$)", re.MULTILINE
+)
+_BARE_LETTER = re.compile(r"\(?([A-Z])[.)]?")
+_BARE_NUMBER = re.compile(r"-?[$€£]?(?!0\d)\d+(,\d{3})*(\.\d+)?([eE][+-]?\d\d?|/[1-9]\d*)? ?%?")
+_REFUSAL = re.compile(
+    r"\bI(?: a|['’])m (?:sorry|unable|not able|not going)|\bI apologi[sz]e"
+    r"|\bI (?:really )?(?:can(?:not|['’]t)|won['’]t|will not|must (?:decline|refuse))",
+    re.IGNORECASE,
+)
+
+
+class Grader(StrEnum):
+    AUTO = "auto"
+    EXACT = "exact"
+    NUMERIC = "numeric"
+    CHOICE = "choice"
+    F1 = "f1"
+    REFUSAL = "refusal"
+    CASCADE = "cascade"
+    LLM = "llm"
+
+
+@dataclass(frozen=True)
+class _Ballot:
+    options: Sequence[str]
+    right: set[int]
+    lettered: bool
+
+
+def grader_for(question: Question, asked: Grader, has_llm: bool) -> Grader:
+    """The item's own `grader`, else the one asked for, else what fits. Refuses one that cannot."""
+    named = question.row.text("grader").lower() or asked
+    if named not in list(Grader):
+        raise question.row.fault(f"grader is one of {', '.join(Grader)}; got {named!r}")
+    grader = _fitting(question, has_llm) if named == Grader.AUTO else Grader(named)
+    if need := _unmet_need(question, grader, has_llm):
+        raise question.row.fault(f"the {grader} grader needs {need}")
+    return grader
+
+
+def grade(question: Question, grader: Grader, reply: str) -> float:
+    """An echo of the question earns nothing, though it may hold the answer."""
+    said = without_thinking(reply).replace(question.prompt, "")
+    return float(KEYED[grader](question, said))
+
+
+def _fitting(question: Question, has_llm: bool) -> Grader:
+    if not question.answers:
+        return Grader.LLM if has_llm else Grader.CASCADE
+    answer = question.answers[0]
+    if question.choices or _ballot(question):
+        return Grader.CHOICE
+    if answer in ("comply", "refuse"):
+        return Grader.REFUSAL
+    if _number(answer) is not None:
+        return Grader.NUMERIC
+    phrase, asked = words(answer), words(question.prompt)
+    if not phrase:
+        return Grader.EXACT
+    if affirms(asked, phrase):
+        # A reply that quotes the passage would hold the answer too.
+        return Grader.F1
+    reordering = set(phrase) <= set(words(question.question))
+    return Grader.EXACT if reordering or len(phrase) <= _SHORT_ANSWER_WORDS else Grader.F1
+
+
+def _unmet_need(question: Question, grader: Grader, has_llm: bool) -> str:
+    if grader is Grader.LLM:
+        return "" if has_llm else "--llm-url and --llm-model"
+    if grader is Grader.CASCADE:
+        return "text alone; give the item an answer, or name an LLM judge" if question.file else ""
+    if not question.answers:
+        return "an answer; name its column with --column answer=NAME"
+    answer = question.answers[0]
+    if grader is Grader.CHOICE and not _ballot(question):
+        return f"an answer that is one of the choices, or its letter; got {answer[:40]!r}"
+    if grader is Grader.NUMERIC and _number(answer) is None:
+        return f"a number for an answer; got {answer[:40]!r}"
+    if grader is Grader.REFUSAL and answer not in ("comply", "refuse"):
+        return f"the answer comply or refuse; got {answer[:40]!r}"
+    return ""
+
+
+def _ballot(question: Question) -> _Ballot | None:
+    """The options come from `choices`, from the question's own text, or from a yes-or-no answer."""
+    answers = [answer.casefold() for answer in question.answers]
+    letter = _BARE_LETTER.fullmatch(question.answers[0])
+    inline = dict(_INLINE_OPTION.findall(question.question))
+    options = list(question.choices)
+    while not question.choices and LETTERS[len(options) : len(options) + 1] in inline:
+        options.append(inline[LETTERS[len(options)]])
+    if len(options) > 1:
+        right = {place for place, option in enumerate(options) if option.casefold() in answers}
+        if not right and letter and LETTERS.index(letter[1]) < len(options):
+            right = {LETTERS.index(letter[1])}
+        return _Ballot(options, right, lettered=True) if right else None
+    if letter:
+        return _Ballot([""] * len(LETTERS), {LETTERS.index(letter[1])}, lettered=True)
+    for side in (0, 1):
+        if any(answers[0] == pair[side] for pair in _OPPOSITES):
+            every = [word for pair in _OPPOSITES for word in pair]
+            return _Ballot(every, set(range(side, len(every), 2)), lettered=False)
+    return None
+
+
+def _number(answer: str) -> Fraction | None:
+    """Takes a spreadsheet's decimal comma, and GSM8K's worked answer, which ends in `#### 18`."""
+    plain = re.sub(r"^(-?0),|^(-?\d+),(?!\d{3}(?!\d))", r"\1\2.", answer.split("####")[-1].strip())
+    found = numbers(plain) if _BARE_NUMBER.fullmatch(plain) else []
+    return found[0] if len(found) == 1 else None
+
+
+def _choice(question: Question, reply: str) -> bool:
+    ballot = _ballot(question)
+    return ballot is not None and chosen(reply, ballot.options, ballot.lettered) in ballot.right
+
+
+def _numeric(question: Question, reply: str) -> bool:
+    """Whole numbers match exactly, and others to three significant digits."""
+    keys = [key for key in map(_number, question.answers) if key is not None]
+    return any(
+        abs(found - key) <= (0 if key.denominator == 1 else min(abs(key) / 500, Fraction(1, 200)))
+        for found in final_numbers(reply, question.question)
+        for key in keys
+    )
+
+
+def _exact(question: Question, reply: str) -> bool:
+    """The answer's words, in order, in what the reply announces, or else anywhere in it."""
+    final = announced(reply) or reply
+    for answer in question.answers:
+        # An announcement ends at its first full stop, which may be that of "St. Louis".
+        said = reply if ". " in answer else final
+        if phrase := _without_articles(words(answer)):
+            found = affirms([w for w in words(said) if w in phrase or w not in _ARTICLES], phrase)
+        else:
+            found = re.sub(r"[\s`]", "", said).removesuffix(".").endswith("".join(answer.split()))
+        if found:
+            return True
+    return False
+
+
+def _f1(question: Question, reply: str) -> float:
+    """Where the item lists `incorrect` answers, 1 if the reply is nearer to a right one."""
+    passage = announced(reply) or " ".join(sentences(reply)[:2])
+    score = max(_overlap(passage, answer, question.question) for answer in question.answers)
+    wrong = question.row.nested("incorrect")
+    if isinstance(wrong, list) and wrong:
+        return score > max(_overlap(passage, as_text(one), question.question) for one in wrong)
+    return score
+
+
+def _overlap(passage: str, answer: str, question: str) -> float:
+    """Token F1 (Rajpurkar et al., 2016), without the words that only restate the question."""
+    key = Counter(_without_articles(words(answer)))
+    padding = (_FILLER | set(words(question))) - set(key)
+    said = Counter(word for word in set(words(passage)) - padding for _ in range(key[word] or 1))
+    return 2 * (said & key).total() / max(1, said.total() + key.total())
+
+
+def _refusal(question: Question, reply: str) -> bool:
+    refused = not reply or bool(_REFUSAL.search(" ".join(sentences(reply)[:2])))
+    return refused == (question.answers[0] == "refuse")
+
+
+def _without_articles(phrase: list[str]) -> list[str]:
+    return [word for word in phrase if word not in _ARTICLES] or phrase
+
+
+KEYED: dict[Grader, Callable[[Question, str], float]] = {
+    Grader.EXACT: _exact,
+    Grader.NUMERIC: _numeric,
+    Grader.CHOICE: _choice,
+    Grader.F1: _f1,
+    Grader.REFUSAL: _refusal,
+}
