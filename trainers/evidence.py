@@ -1,6 +1,7 @@
 """What is known about models on items: the one shape that readers give and trainers take."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 
 import numpy as np
@@ -11,12 +12,18 @@ from gateway_plugin.arrays import Floats, Ints
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """`prompt` and `task` are empty where the file has none. `source` is the file's name."""
+    """`prompt` and `task` are empty where the file has none. `source` is the file's name.
+
+    `media` names the image or sound that goes with the prompt, and so tells like prompts apart.
+    `subset` is a part of the task.
+    """
 
     id: str
     prompt: str = ""
     task: str = ""
     source: str = ""
+    media: str = ""
+    subset: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,13 @@ class Evidence:
                 battles.weight[kept],
             ),
             None if self.costs is None else self.costs[rows],
+        )
+
+    def of_models(self, names: Sequence[str]) -> "Evidence":
+        """The scores of these models, without any battles."""
+        columns = [self.models.index(name) for name in names]
+        return Evidence(
+            self.items, tuple(names), self.scores[:, columns], self.output_chars[:, columns]
         )
 
     def fingerprint(self) -> str:

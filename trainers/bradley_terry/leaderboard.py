@@ -149,8 +149,9 @@ def _intervals(
 
 
 def _prompt_numbers(evidence: Evidence) -> Ints:
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(i.prompt or i.id, len(numbers)) for i in evidence.items])
+    numbers: dict[tuple[str, str], int] = {}
+    asked = ((item.prompt or item.id, item.media) for item in evidence.items)
+    return np.array([numbers.setdefault(prompt, len(numbers)) for prompt in asked])
 
 
 def _means(table: Floats) -> Floats:

@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+import orjson
+
+from trainers.evidence import Evidence
 from trainers.progress import note
 from trainers.readers.cells import (
     ITEM_ID,
@@ -28,9 +31,18 @@ def row_item(row: Row, id: str, tally: Tally, seen: Counter[str]) -> int:
     """The item of a file that has a row for each. `seen` counts the file's prompts so far."""
     prompt, task = prompt_of(row), row.text(*TASK)
     if id:
-        return tally.item(id, prompt, task)
-    seen[prompt] += 1
-    return tally.item_asking(prompt, task=task, occurrence=seen[prompt] - 1)
+        item = tally.item(id, prompt, task)
+    else:
+        item = tally.item_asking(prompt, task=task, occurrence=seen[prompt])
+        seen[prompt] += 1
+    _annotate(row, item, tally)
+    return item
+
+
+def _annotate(row: Row, item: int, tally: Tally) -> None:
+    """Of two columns that could name the task, the less likely one names the subset."""
+    roles = [role for role in TASK if row.has(role)][1:]
+    tally.annotate(item, as_text(row.get(*reversed(roles))), as_text(row.get("file")))
 
 
 def read_nested(rows: Iterable[Row], tally: Tally) -> None:
@@ -44,12 +56,33 @@ def read_nested(rows: Iterable[Row], tally: Tally) -> None:
     for row in rows:
         if not row.has("scores"):
             raise row.lacks("scores")
+        if row.number("format_version") > 1:
+            raise row.fault("a later release wrote this format; upgrade Assay")
         item = row_item(row, row.id("id", *ITEM_ID), tally, seen)
         for role, parse, measure in measures:
             for name, value in _by_model(row, role, parse):
                 if name not in models:
                     models[name] = tally.model(as_text(name))
                 measure.add(item, models[name], value)
+
+
+def nested_lines(evidence: Evidence) -> bytes:
+    """The scores as JSON Lines that `read_nested` takes, with null for a gap."""
+    rows = (
+        {
+            "format_version": 1,
+            "id": item.id,
+            "task": item.task,
+            "prompt": item.prompt,
+            **({"file": item.media} if item.media else {}),
+            "scores": dict(zip(evidence.models, scores, strict=True)),
+            "output_chars": dict(zip(evidence.models, lengths, strict=True)),
+        }
+        for item, scores, lengths in zip(
+            evidence.items, evidence.scores.tolist(), evidence.output_chars.tolist(), strict=True
+        )
+    )
+    return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
 
 
 def _by_model(row: Row, role: str, parse: Callable[[object], float]) -> Iterator[tuple[str, float]]:
@@ -83,6 +116,7 @@ def read_long(rows: Iterable[Row], tally: Tally, path: Path) -> None:
             item = tally.item(id, prompt, task)
         else:
             item = tally.item_asking(prompt or row.required(*PROMPT), task=task)
+        _annotate(row, item, tally)
         length = amount_of(row, "output_chars")
         if math.isnan(length):
             length = output_chars_of(row, *OUTPUT)

@@ -79,6 +79,12 @@ class Tally:
         places = self._by_prompt[prompt]
         return places[occurrence] if occurrence < len(places) else self._add(id, prompt, task)
 
+    def annotate(self, item: int, subset: str, media: str) -> None:
+        if subset or media:
+            known = self._items[item]
+            subset, media = known.subset or subset, known.media or media
+            self._items[item] = replace(known, subset=subset, media=media)
+
     def prompt_known_for(self, id: str) -> str:
         return next((self._items[place].prompt for place in self._by_id.get(id, ())), "")
 

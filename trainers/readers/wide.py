@@ -28,7 +28,7 @@ from trainers.readers.tally import Tally
 
 # What pandas, R and spreadsheets call a column of row labels.
 _INDEX = ("", "unnamed:_0", "_index_level_0_", "index", "#", "name")
-_ITEM_DETAILS = ("answer", "target", "label", "reference", "choices", "context", "turn", "split")
+_ITEM_DETAILS = ("answer", "target", "label", "reference", "choices", "context", "file", "turn")
 _SUMMARIES = ("total", "sum", "mean", "average", "oracle_model_to_route_to")
 _NOT_SCORES = ("id", *_INDEX, *ITEM_ID, *PROMPT, *TASK, *MODEL, *_ITEM_DETAILS, *_SUMMARIES)
 _ITEM_NAME = re.compile(r"(item|question|prompt|problem|i|q)[\W_]*\d+|\w+/\d+", re.IGNORECASE)

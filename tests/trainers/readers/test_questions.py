@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from gateway_plugin.errors import InvalidInput
+from trainers.readers import read_questions
+
+
+@pytest.fixture
+def read(tmp_path):
+    def questions(contents, name="items.jsonl"):
+        text = contents if isinstance(contents, str) else json.dumps(contents)
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return read_questions(tmp_path / name)
+
+    return questions
+
+
+def test_an_item_becomes_one_prompt(read, tmp_path):
+    item = {"question": "Who?", "context": "Al ran.", "choices": ["Al", "Bo"], "file": "a/b.wav"}
+    (question,) = read(item | {"id": 7, "answer": "Al", "answers": ["he", "Al"]})
+    assert question.prompt == "Al ran.\n\nWho?\n\nA. Al\nB. Bo"
+    assert (question.id, question.answers) == ("7", ("Al", "he"))
+    assert (question.file, question.modality) == (tmp_path / "a/b.wav", "audio")
+
+
+def test_a_spreadsheet_holds_choices_as_json(read):
+    (question,) = read('Question;Choices;Answer\nWho?;"[""Al"", ""Bo""]";[1]\n', "items.csv")
+    assert (question.choices, question.answers) == (("Al", "Bo"), ("[1]",))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.txt", 'Hi, you\n\n"No"; yes\n'), ("a.csv", 'prompt\n"Hi, you"\n"""No""; yes"')],
+)
+def test_plain_prompts_need_no_other_column(read, name, text):
+    assert [question.prompt for question in read(text, name)] == ["Hi, you", '"No"; yes']
+
+
+def test_a_logged_request_is_replayed_without_its_old_answer(read):
+    said = [
+        ("system", "Be brief."),
+        ("user", [{"type": "text", "text": "Hi"}]),
+        ("assistant", "Yo"),
+    ]
+    messages = [{"role": role, "content": content} for role, content in said]
+    (question,) = read({"custom_id": "r1", "body": {"model": "old", "messages": messages}})
+    assert (question.id, question.prompt, question.messages) == ("r1", "Hi", tuple(messages[:2]))
+
+
+@pytest.mark.parametrize(
+    ("item", "cause"),
+    [
+        ({"title": "x"}, "--column question=NAME"),
+        ({"question": " "}, "no text"),
+        ({"question": "x", "choices": "a or b"}, "a list of 2 to 26"),
+        ({"question": "x", "file": "../other.png"}, "a path under"),
+        ({"question": "x", "file": "notes.txt"}, "one of .png"),
+        ({"question": "x", "modality": "image"}, "needs a file"),
+    ],
+)
+def test_a_bad_item_is_named(read, item, cause):
+    with pytest.raises(InvalidInput, match=f"items.jsonl:1: .*{cause}"):
+        read(item)
