@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 from safetensors.numpy import load_file
 
-from gateway_plugin.errors import BadArtifact
+from gateway_plugin.errors import BadArtifact, InvalidInput
 from gateway_plugin.schema import describe
 
 MANIFEST = "manifest.json"
@@ -31,6 +31,12 @@ JUDGE = Kind("judge", 1)
 MIRT = Kind("mirt", 1)
 SAE = Kind("sae", 1)
 KINDS = {kind.name: kind for kind in (ROUTER, JUDGE, MIRT, SAE)}
+
+
+def kind_named(name: str) -> Kind:
+    if name not in KINDS:
+        raise InvalidInput(f"the kind of an artifact is one of {', '.join(KINDS)}")
+    return KINDS[name]
 
 
 class Provenance(BaseModel):

@@ -34,11 +34,17 @@ class Slot(Generic[T]):
     """A request reads `model` once and keeps it, so that it sees one version throughout.
 
     `load` builds and warms the model. It runs inside `refresh`, which blocks: call that from a
-    thread of its own.
+    thread of its own. `wanted` lists the versions to try, in place of the store's candidates.
     """
 
-    def __init__(self, store: Store, kind: Kind, load: Callable[[Artifact], T]) -> None:
-        self.store = store
+    def __init__(
+        self,
+        store: Store,
+        kind: Kind,
+        load: Callable[[Artifact], T],
+        wanted: Callable[[], list[Artifact]] | None = None,
+    ) -> None:
+        self._wanted = wanted or (lambda: store.candidates(kind))
         self.kind = kind
         self.load = load
         self.loaded: Loaded[T] | None = None
@@ -70,7 +76,10 @@ class Slot(Generic[T]):
             self.refusals = refusals
 
     def _advance(self, refusals: dict[str, Refusal]) -> None:
-        for artifact in self.store.candidates(self.kind):
+        wanted = self._wanted()
+        if not wanted:
+            self.loaded = None
+        for artifact in wanted:
             if self.loaded and (
                 self.loaded.artifact == artifact or (artifact.starter and refusals)
             ):

@@ -1,6 +1,5 @@
 """A folder of artifacts, `<root>/<kind>/<version>/`, backed by the starter."""
 
-import fcntl
 import hashlib
 import logging
 import re
@@ -23,7 +22,7 @@ from gateway_plugin.artifacts.artifact import (
 )
 from gateway_plugin.artifacts.selection import Selection
 from gateway_plugin.errors import AssayError, BadArtifact, Conflict, InvalidInput, NotFound
-from gateway_plugin.files import sync
+from gateway_plugin.files import locked, sync
 from gateway_plugin.home import assay_home
 
 STARTER = Path(__file__).parent.parent / "starter"
@@ -140,12 +139,16 @@ class Store:
             withheld = tuple(other for other in selection.withheld if other != version)
             Selection(pinned=selection.pinned, withheld=withheld).write(self.root / kind.name)
 
-    def roll_back(self, kind: Kind, serving: str, check: Callable[[Artifact], object]) -> Artifact:
+    def roll_back(
+        self, kind: Kind, serving: str | None, check: Callable[[Artifact], object]
+    ) -> Artifact:
         """Withhold `serving` and all after it, for the last earlier version that passes `check`.
 
-        Unlike a pin, this lets the next version that is published take over.
+        Unlike a pin, this lets the next version that is published take over. With no
+        `serving`, it is the version that `load` would give.
         """
         with self._editing(kind) as selection:
+            serving = serving or self.load(kind, lambda artifact: artifact.version)
             versions = self.versions(kind)
             start = versions.index(self.find(kind, serving)) + 1
             for place, earlier in enumerate(versions[start:], start):
@@ -163,11 +166,8 @@ class Store:
 
     @contextmanager
     def _editing(self, kind: Kind) -> Iterator[Selection]:
-        folder = self.root / kind.name
-        folder.mkdir(parents=True, exist_ok=True)
-        with (folder / ".lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield Selection.read(folder)
+        with locked(self.root / kind.name):
+            yield self.selection(kind)
 
 
 def _sequence(path: Path) -> int:

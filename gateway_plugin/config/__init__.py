@@ -1,7 +1,7 @@
 """The gateway's configuration file."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -21,6 +21,8 @@ from gateway_plugin.schema import Section, describe, read_yaml
 
 
 class Config(Section):
+    NEEDS_RESTART: ClassVar[tuple[str, ...]] = ("server", "engines")
+
     format_version: Literal[1] = 1
     models: dict[Name, ModelConfig] = Field(default_factory=dict)
     routing: RoutingConfig = RoutingConfig()
