@@ -28,6 +28,6 @@ lint: tools
 proto: install
 	bash scripts/protoc.sh
 
-# Add live traffic with: make demo URL=http://127.0.0.1:8000/v1
+# Add live traffic with: make demo URL=http://127.0.0.1:8000/v1 [MODEL=name]
 demo: install
-	$(BIN)/assay demo $(if $(URL),--url '$(URL)')
+	$(BIN)/assay demo $(if $(URL),--url '$(URL)') $(if $(MODEL),--model '$(MODEL)')

@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from gateway_plugin.cli import main
 from tests.support.components import program
+from tests.support.gateway import Gateway
 from tests.support.node import Node
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -53,6 +54,17 @@ def assay(capsys):
 def start_node():
     with ExitStack() as stack:
         yield lambda *arguments, **options: stack.enter_context(Node(*arguments, **options))
+
+
+@pytest.fixture
+def start_gateway(tmp_path_factory):
+    with ExitStack() as stack:
+
+        def start(config=None, *flags, **variables):
+            folder = tmp_path_factory.mktemp("gateway")
+            return stack.enter_context(Gateway(folder, config, *flags, **variables))
+
+        yield start
 
 
 @pytest.fixture

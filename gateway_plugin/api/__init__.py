@@ -1,0 +1,1 @@
+"""The transports. They only translate."""

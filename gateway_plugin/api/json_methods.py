@@ -1,0 +1,40 @@
+"""The API's methods over HTTP, in the protobuf JSON mapping with snake_case names."""
+
+from aiohttp import web
+from google.protobuf import json_format
+from google.protobuf.message_factory import GetMessageClass
+
+from gateway_plugin.api.http import admit, error_response, json_response, read_body
+from gateway_plugin.api.method import Context, Method
+from gateway_plugin.api.visit import Visit
+from gateway_plugin.errors import InvalidInput
+from gateway_plugin.gateway import Gateway
+from gateway_plugin.traffic.call import parse_object
+
+
+def json_route(gateway: Gateway, method: Method, path: str) -> web.RouteDef:
+    api = f"http:{method.descriptor.name}"
+    request_class = GetMessageClass(method.descriptor.input_type)
+    has_dial = "max_quality" in method.descriptor.input_type.fields_by_name
+
+    async def serve(request: web.Request) -> web.Response:
+        with Visit(gateway, api) as visit:
+            caller = admit(gateway, visit, request, method.role)
+            fields = parse_object(await read_body(gateway, request))
+            if has_dial and fields.get("quality") == "max":
+                fields["max_quality"] = bool(fields.pop("quality"))
+            try:
+                message = json_format.ParseDict(fields, request_class())
+            except json_format.ParseError as error:
+                raise InvalidInput(str(error)) from error
+            reply = await method.handle(message, Context(caller))
+            return json_response(
+                json_format.MessageToDict(
+                    reply,
+                    preserving_proto_field_name=True,
+                    always_print_fields_with_no_presence=True,
+                )
+            )
+        return error_response(visit)
+
+    return web.post(path, serve)

@@ -1,0 +1,1 @@
+"""Where the models run: embedded or on Triton, behind one protocol."""

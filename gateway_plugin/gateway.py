@@ -1,0 +1,158 @@
+"""The running gateway: its parts put together, with no transport."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from gateway_plugin.access import Caller
+from gateway_plugin.artifacts.artifact import Artifact, Kind
+from gateway_plugin.artifacts.slot import Slot
+from gateway_plugin.artifacts.store import Store
+from gateway_plugin.cells import Worker
+from gateway_plugin.config import Config
+from gateway_plugin.config.server import Role
+from gateway_plugin.config.source import ConfigSource
+from gateway_plugin.engines.choice import Engines
+from gateway_plugin.errors import Overloaded
+from gateway_plugin.nodes.fleet import Fleet
+from gateway_plugin.reloading import Reloader
+from gateway_plugin.routing.decision import Decision, RouteQuery
+from gateway_plugin.scoring import Scorer
+from gateway_plugin.snapshot import Mode, Snapshot
+from gateway_plugin.telemetry.drift import Drift
+from gateway_plugin.telemetry.exchanges import count_exchange, log_exchange
+from gateway_plugin.telemetry.metrics import Metrics
+from gateway_plugin.telemetry.state import StateCollector
+from gateway_plugin.traffic.call import affinity_of
+from gateway_plugin.traffic.dispatch import Dispatcher, update_health
+from gateway_plugin.traffic.exchange import Exchange
+from gateway_plugin.traffic.live_scoring import LiveScoring
+
+_POLL_SECONDS = 0.5
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+class Gateway:
+    """Make it on the event loop, then `start` it. Its methods are for that loop alone."""
+
+    def __init__(self, source: ConfigSource, store: Store, worker: Worker) -> None:
+        self.store = store
+        self.worker = worker
+        self.metrics = Metrics()
+        self.drift = Drift()
+        self.fleet = Fleet(worker)
+        self.in_flight = 0
+        self.draining = False
+        self.reloader = Reloader(source, store, self.metrics)
+        config = source.load()
+        self.engines = Engines(config, store, self.metrics)
+        self._adopt(self._prepare(config))
+        self.scorer = Scorer(self.engines.judging, lambda: self.config, self.metrics)
+        self.live_scoring = LiveScoring(self.scorer, self.metrics, config.judging.queue)
+        self.dispatcher = Dispatcher(self.fleet, self.record)
+        self.observers: list[Callable[[Exchange], None]] = [
+            update_health,
+            self._count,
+            log_exchange,
+            self.live_scoring.observe,
+        ]
+        self._watched: list[Slot[Any]] = list(self.engines.slots)
+        self._tasks: list[asyncio.Task[None]] = []
+        self.metrics.registry.register(StateCollector(self))
+
+    @property
+    def config(self) -> Config:
+        return self.snapshot.config
+
+    @property
+    def slots(self) -> list[Slot[Any]]:
+        return [self.snapshot.router, *self._watched]
+
+    def watch(self, kind: Kind, load: Callable[[Artifact], T]) -> Slot[T]:
+        """Hot-load one more kind of artifact. Call it before `start`."""
+        slot = Slot(self.store, kind, load)
+        self._watched.append(slot)
+        return slot
+
+    def run_in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        """For work that lasts until `close`, and not for anything made per request."""
+        self._tasks.append(asyncio.create_task(work))
+
+    async def start(self) -> None:
+        await asyncio.to_thread(self._refresh)
+        self.run_in_background(self._follow_changes())
+        for _ in range(self.config.judging.processes):
+            self.run_in_background(self.live_scoring.run())
+
+    async def close(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.live_scoring.drain(), self.config.server.drain_seconds)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.dispatcher.close()
+        await self.engines.close()
+
+    def enter(self, token: str, role: Role) -> Caller:
+        """Admit a request, or shed it. One that is admitted must `leave`."""
+        caller = self.snapshot.keyring.admit(token, role)
+        if self.in_flight >= self.config.limits.max_in_flight and role is not Role.ADMIN:
+            raise Overloaded("the gateway is at its limit of requests in flight")
+        self.in_flight += 1
+        return caller
+
+    def leave(self) -> None:
+        self.in_flight -= 1
+
+    async def route(self, query: RouteQuery, caller: Caller, deadline: float | None) -> Decision:
+        """A decision for a caller who sends the request on by itself."""
+        affinity = affinity_of(caller, query.turns[0])
+        decision, mode = await self.snapshot.route(query, affinity, deadline)
+        self.drift.observe(decision)
+        self.metrics.count_decision(decision, mode, decision.model, decision.baseline)
+        return decision
+
+    def record(self, exchange: Exchange) -> None:
+        """Tell every observer of an attempt that has ended."""
+        exchange.ended = time.monotonic()
+        for observe in self.observers:
+            observe(exchange)
+
+    def _count(self, exchange: Exchange) -> None:
+        count_exchange(self.metrics, exchange)
+        mode, decision = exchange.plan.mode, exchange.plan.decision
+        if decision is None or not exchange.settled:
+            return
+        self.drift.observe(decision)
+        if mode is Mode.SHADOW:
+            self.metrics.count_decision(decision, mode, decision.model, exchange.model)
+        else:
+            self.metrics.count_decision(decision, mode, exchange.model, decision.baseline)
+
+    def _prepare(self, config: Config) -> Snapshot:
+        return Snapshot(config, self.store, self.engines, self.worker)
+
+    def _adopt(self, snapshot: Snapshot) -> None:
+        for node in self.fleet.configure(snapshot.config.models):
+            self.metrics.forget_node(node.model, node.name)
+        self.snapshot = snapshot
+
+    def _refresh(self) -> None:
+        for slot in (*self.slots, self.snapshot.canary):
+            slot.refresh()
+        self.scorer.refresh()
+
+    async def _follow_changes(self) -> None:
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            try:
+                if fresh := await asyncio.to_thread(self.reloader.poll, self.config, self._prepare):
+                    self._adopt(fresh)
+                await asyncio.to_thread(self._refresh)
+            except Exception:
+                log.exception("looking for changes failed, and will be tried again")

@@ -1,0 +1,53 @@
+"""What each attempt on a node adds to the metrics and the log."""
+
+import logging
+
+from gateway_plugin.telemetry.metrics import Metrics
+from gateway_plugin.traffic.exchange import Exchange, Outcome
+
+log = logging.getLogger("gateway_plugin.requests")
+
+
+def billed_tokens(exchange: Exchange) -> tuple[int, int]:
+    """The node's counts where it gives them, since it alone sees hidden reasoning."""
+    answer = exchange.answer
+    return (
+        answer.reported_input_tokens or exchange.call.prompt.input_tokens,
+        answer.reported_output_tokens or answer.output_tokens,
+    )
+
+
+def count_exchange(metrics: Metrics, exchange: Exchange) -> None:
+    model = exchange.model
+    metrics.attempts.labels(model, exchange.node_name, exchange.outcome).inc()
+    if exchange.first_event is not None:
+        metrics.first_token_seconds.labels(model).observe(exchange.first_event - exchange.started)
+    if exchange.outcome is Outcome.OK:
+        metrics.upstream_seconds.labels(model).observe(exchange.ended - exchange.started)
+    elif exchange.first_event is None:
+        return
+    read, written = billed_tokens(exchange)
+    metrics.tokens.labels(model, "input").inc(read)
+    metrics.tokens.labels(model, "output").inc(written)
+    if priced := exchange.plan.config.models.get(model):
+        metrics.spend.labels(model).inc(priced.cost(read, written))
+
+
+def log_exchange(exchange: Exchange) -> None:
+    """No text of a prompt or an answer, and no key, is among the fields."""
+    level = logging.INFO if exchange.outcome is Outcome.OK else logging.WARNING
+    if not log.isEnabledFor(level):
+        return
+    fields = {
+        "request_id": exchange.call.id,
+        "key": exchange.call.caller.name,
+        "protocol": exchange.call.protocol.name,
+        "mode": exchange.plan.mode,
+        "model": exchange.model,
+        "node": exchange.node_name,
+        "outcome": exchange.outcome,
+        "seconds": round(exchange.ended - exchange.started, 4),
+    }
+    if decision := exchange.plan.decision:
+        fields |= {"chosen": decision.model, "artifact_version": decision.artifact_version}
+    log.log(level, "%s", exchange.fault or exchange.outcome, extra={"fields": fields})

@@ -1,0 +1,157 @@
+"""One request to one node, which is trusted with nothing."""
+
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from email.utils import parsedate_to_datetime
+
+import aiohttp
+import orjson
+
+from gateway_plugin.nodes.node import Node
+from gateway_plugin.protocols import RESPONSES
+from gateway_plugin.protocols.responses import tag_ids
+from gateway_plugin.protocols.sse import EventBuffer
+from gateway_plugin.traffic.exchange import Exchange, Outcome
+
+Send = Callable[[Exchange, bytes], Awaitable[None]]
+
+# Under uvicorn's five seconds, so that a request never meets a connection that is being closed.
+_KEEP_ALIVE_SECONDS = 4.0
+
+
+class ClientLeft(Exception):
+    """Raised by a `Send` whose client has gone, or has stopped reading."""
+
+
+class _ReplyTooLarge(Exception):
+    pass
+
+
+class Upstream:
+    def __init__(self) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def ask(self, exchange: Exchange, node: Node, send: Send) -> None:
+        """Fill in `exchange`. A stream goes to `send` in whole events, and any other reply to
+        `exchange.body`. What the node does wrong becomes an outcome, and is never raised."""
+        call, limits = exchange.call, exchange.plan.config.upstream
+        headers = {
+            **call.headers,
+            **(call.protocol.credentials(node.api_key) if node.api_key else {}),
+            "content-type": "application/json",
+            "accept-encoding": "identity",
+            "x-request-id": call.id,
+        }
+        timeout = aiohttp.ClientTimeout(
+            total=limits.total_seconds,
+            sock_connect=limits.connect_seconds,
+            sock_read=limits.silence_seconds if call.stream else None,
+        )
+        try:
+            async with self._session.post(
+                node.config.url + call.protocol.path,
+                data=call.payload(node.config.model or node.model),
+                headers=headers,
+                timeout=timeout,
+                allow_redirects=False,
+            ) as response:
+                await _receive(exchange, response, send)
+        except TimeoutError:
+            exchange.end(Outcome.TIMED_OUT, "timed out")
+        except aiohttp.ClientConnectorError:
+            exchange.end(Outcome.FAILED, "could not be reached")
+        except aiohttp.ClientError:
+            exchange.end(Outcome.FAILED, "broke the connection")
+        except _ReplyTooLarge:
+            exchange.end(Outcome.FAILED, f"sent over {limits.max_reply_bytes} bytes")
+
+
+def outcome_of(status: int) -> Outcome:
+    """What a status other than 200 says of the node."""
+    if status == 429:
+        return Outcome.RATE_LIMITED
+    if status in (403, 404, 405, 501):
+        return Outcome.UNSUPPORTED
+    if status in (400, 409, 413, 415, 422):
+        return Outcome.REJECTED
+    return Outcome.FAILED
+
+
+async def _receive(exchange: Exchange, response: aiohttp.ClientResponse, send: Send) -> None:
+    exchange.status = response.status
+    pieces = _capped(response, exchange.plan.config.upstream.max_reply_bytes)
+    if response.status != 200:
+        outcome = outcome_of(response.status)
+        if outcome is Outcome.REJECTED:
+            exchange.body = b"".join([piece async for piece in pieces])
+        exchange.retry_after = _seconds(response.headers.get("retry-after"))
+        exchange.end(outcome, f"answered {response.status}")
+        return
+
+    answer = exchange.answer
+    if response.content_type == "text/event-stream":
+        await _relay(exchange, pieces, send)
+    else:
+        body = b"".join([piece async for piece in pieces])
+        try:
+            exchange.call.protocol.read_reply(orjson.loads(body), answer)
+        except orjson.JSONDecodeError:
+            answer.errored = True
+        exchange.body = _tagged(exchange, body)
+    if answer.finished and not answer.errored:
+        exchange.end(Outcome.OK)
+    else:
+        exchange.end(Outcome.FAILED, "did not finish its answer")
+
+
+async def _capped(response: aiohttp.ClientResponse, allowance: int) -> AsyncIterator[bytes]:
+    while piece := await response.content.readany():
+        allowance -= len(piece)
+        if allowance < 0:
+            raise _ReplyTooLarge
+        yield piece
+
+
+async def _relay(exchange: Exchange, pieces: AsyncIterator[bytes], send: Send) -> None:
+    buffer = EventBuffer()
+    async for piece in pieces:
+        await _pass_on(exchange, buffer.feed(piece), send)
+        if exchange.answer.errored:
+            return
+    await _pass_on(exchange, buffer.finish(), send)
+
+
+async def _pass_on(exchange: Exchange, events: bytes, send: Send) -> None:
+    carried_data = exchange.call.protocol.read_events(events, exchange.answer)
+    if exchange.first_event is None:
+        # Until something goes out another node can take over, so keep-alives and errors do not.
+        if not carried_data or exchange.answer.errored:
+            return
+        exchange.first_event = time.monotonic()
+    if events:
+        await send(exchange, _tagged(exchange, events))
+
+
+def _tagged(exchange: Exchange, data: bytes) -> bytes:
+    call = exchange.call
+    if call.protocol is not RESPONSES or exchange.node is None:
+        return data
+    ids = {exchange.answer.id, str(call.body.get("previous_response_id"))}
+    return tag_ids(data, ids, exchange.node.tag)
+
+
+def _seconds(retry_after: str | None) -> float | None:
+    if retry_after is None:
+        return None
+    try:
+        if retry_after[:1].isdigit():
+            return min(float(retry_after), 86400.0)
+        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0.0)
+    except (ValueError, OverflowError):
+        return None
