@@ -40,6 +40,8 @@ def _check_origin(gateway: Gateway, origin: str, host: str) -> None:
 
 async def read_body(gateway: Gateway, request: web.Request) -> bytes:
     limit = gateway.config.limits.max_body_bytes
+    if request.content.is_eof() and request.content.total_bytes <= limit:
+        return request.content.read_nowait()
     pieces: list[bytes] = []
     size = 0
     try:

@@ -1,13 +1,12 @@
-"""The API's methods over HTTP, in the protobuf JSON mapping with snake_case names."""
+"""The API's methods over HTTP, as JSON."""
 
 from aiohttp import web
-from google.protobuf import json_format
 from google.protobuf.message_factory import GetMessageClass
 
 from gateway_plugin.api.http import admit, error_response, json_response, read_body
+from gateway_plugin.api.json_mapping import from_json, to_json
 from gateway_plugin.api.method import Context, Method
 from gateway_plugin.api.visit import Visit
-from gateway_plugin.errors import InvalidInput
 from gateway_plugin.gateway import Gateway
 from gateway_plugin.traffic.call import parse_object
 
@@ -23,18 +22,8 @@ def json_route(gateway: Gateway, method: Method, path: str) -> web.RouteDef:
             fields = parse_object(await read_body(gateway, request))
             if has_dial and fields.get("quality") == "max":
                 fields["max_quality"] = bool(fields.pop("quality"))
-            try:
-                message = json_format.ParseDict(fields, request_class())
-            except json_format.ParseError as error:
-                raise InvalidInput(str(error)) from error
-            reply = await method.handle(message, Context(caller))
-            return json_response(
-                json_format.MessageToDict(
-                    reply,
-                    preserving_proto_field_name=True,
-                    always_print_fields_with_no_presence=True,
-                )
-            )
+            reply = await method.handle(from_json(fields, request_class), Context(caller))
+            return json_response(to_json(reply))
         return error_response(visit)
 
     return web.post(path, serve)

@@ -1,6 +1,7 @@
 """The counters and histograms. Every label value comes from the configuration or from a fixed
 set, never from a request, so junk cannot grow the number of series."""
 
+import functools
 from collections.abc import Sequence
 
 from prometheus_client import (
@@ -68,19 +69,24 @@ class Metrics:
         self.flags = counter("score_flags", "Flags raised on answers.", "flag")
         self.unscored = counter("unscored_answers", "Sampled answers left unscored.", "cause")
         self.reloads = counter("config_reloads", "Changes of the configuration file.", "result")
+        # Finding a series costs more than updating it, and these are found on every request.
+        self._request_series = functools.cache(self._find_request_series)
+        self._decision_series = functools.cache(self._find_decision_series)
 
     def count_request(self, api: str, code: str, seconds: float) -> None:
-        self.requests.labels(api, code).inc()
-        self.request_seconds.labels(api).observe(seconds)
+        count, duration = self._request_series(api, code)
+        count.inc()
+        duration.observe(seconds)
 
     def count_decision(self, decision: Decision, mode: str, chosen: str, baseline: str) -> None:
         """Savings are the expected cost on `baseline` less that on `chosen`."""
-        self.decisions.labels(decision.model, decision.reason, mode).inc()
+        count, spent, unrouted, saved = self._decision_series(decision.model, decision.reason, mode)
+        count.inc()
         costs = {candidate.model: candidate.cost for candidate in decision.candidates}
         if chosen in costs and baseline in costs:
-            self.estimated_cost.labels(mode).inc(costs[chosen])
-            self.baseline_cost.labels(mode).inc(costs[baseline])
-            self.savings.labels(mode).inc(costs[baseline] - costs[chosen])
+            spent.inc(costs[chosen])
+            unrouted.inc(costs[baseline])
+            saved.inc(costs[baseline] - costs[chosen])
 
     def count_verdicts(self, verdicts: Sequence[Verdict], source: str) -> None:
         for verdict in verdicts:
@@ -92,3 +98,16 @@ class Metrics:
     def forget_node(self, model: str, node: str) -> None:
         for metric in (self.attempts, self.node_scores):
             metric.remove_by_labels({"model": model, "node": node})
+
+    def _find_request_series(self, api: str, code: str) -> tuple[Counter, Histogram]:
+        return self.requests.labels(api, code), self.request_seconds.labels(api)
+
+    def _find_decision_series(
+        self, model: str, reason: str, mode: str
+    ) -> tuple[Counter, Counter, Counter, Gauge]:
+        return (
+            self.decisions.labels(model, reason, mode),
+            self.estimated_cost.labels(mode),
+            self.baseline_cost.labels(mode),
+            self.savings.labels(mode),
+        )

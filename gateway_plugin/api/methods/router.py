@@ -48,6 +48,8 @@ def _query(request: pb.RouteRequest, config: Config, caller: Caller) -> RouteQue
 
 def _needs(asked: pb.Needs, ceiling: float | None, allowed: frozenset[str] | None) -> Needs:
     """A request can narrow what the configuration and its key allow, and never widen it."""
+    if not asked.ByteSize():
+        return Needs(allowed=allowed, max_cost=ceiling)
     if asked.allowed_models:
         named = frozenset(asked.allowed_models)
         allowed = named if allowed is None else allowed & named
