@@ -1,4 +1,4 @@
-"""What the gateway is measured with and against: `python -m benchmarks.gateway.baselines KIND PORT`.
+"""The servers beside the gateway: `python -m benchmarks.gateway.baselines KIND PORT`.
 
 node   an LLM server that answers at once, so that all that is left to measure is the proxy
 proxy  the least that a reverse proxy on the gateway's HTTP stack can do

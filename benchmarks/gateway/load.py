@@ -13,7 +13,8 @@ local requests, turn = {}, 0
 function init(args)
   for body in io.lines(args[1]) do
     local headers = {["Content-Type"] = "application/json"}
-    table.insert(requests, body == "" and wrk.format("GET") or wrk.format("POST", nil, headers, body))
+    local post = wrk.format("POST", nil, headers, body)
+    table.insert(requests, body == "" and wrk.format("GET") or post)
   end
 end
 function request()
@@ -23,7 +24,8 @@ end
 function done(run, latency)
   local errors = run.errors
   print(run.requests, errors.status + errors.connect + errors.read + errors.write + errors.timeout,
-        run.requests / run.duration * 1e6, latency:percentile(50) / 1e3, latency:percentile(99) / 1e3)
+        run.requests / run.duration * 1e6,
+        latency:percentile(50) / 1e3, latency:percentile(99) / 1e3)
 end
 """
 
