@@ -46,6 +46,7 @@ class Role(StrEnum):
     CLIENT = "client"
     NODE = "node"
     EVALUATOR = "evaluator"
+    RELAY = "relay"
     ADMIN = "admin"
 
 
