@@ -38,7 +38,7 @@ class Dispatcher:
             if exchange.settled:
                 return exchange
             attempts.append(exchange)
-        raise _give_up(call, plan, [node for group in groups for node in group], attempts)
+        raise give_up(call, plan, [node for group in groups for node in group], attempts)
 
 
 def update_health(exchange: Exchange) -> None:
@@ -57,7 +57,7 @@ def update_health(exchange: Exchange) -> None:
             health.cool_down(now, exchange.retry_after)
 
 
-def _give_up(
+def give_up(
     call: Call, plan: Plan, nodes: Sequence[Node], attempts: Sequence[Exchange]
 ) -> AssayError:
     if not nodes:
