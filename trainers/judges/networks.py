@@ -1,0 +1,77 @@
+"""The judges' networks. Each maps token ids and their marks to `gateway_plugin`'s signals."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from gateway_plugin.judging.encoding import EVIDENCE, IN_WINDOW, MARKS, WINDOW
+
+_LONGEST_SPAN = 30
+_NEVER = -1e4
+
+
+class Outputs(NamedTuple):
+    """`logits` are quality and honesty. `spans` holds log-probabilities, start by end."""
+
+    logits: Tensor
+    spans: Tensor | None
+
+
+class CrossEncoder(nn.Module):
+    """A pretrained encoder that grades the window, and also points at the answer in the evidence.
+
+    Pointing is taught from references. It gives each token a training signal, where a grade gives
+    one to the whole row, and at serving it says how far the window agrees with the model's own
+    reading.
+    """
+
+    def __init__(self, backbone: Any) -> None:
+        super().__init__()
+        self.backbone = backbone
+        width = backbone.config.hidden_size
+        self.marks = nn.Linear(MARKS, backbone.get_input_embeddings().embedding_dim, bias=False)
+        nn.init.normal_(self.marks.weight, std=0.002)
+        self.grade = nn.Sequential(nn.Linear(2 * width, 128), nn.GELU(), nn.Linear(128, 2))
+        self.point = nn.Linear(width, 2)
+
+    def forward(self, ids: Tensor, marks: Tensor, mask: Tensor | None = None) -> Outputs:
+        embedded = self.backbone.get_input_embeddings()(ids) + self.marks(marks)
+        window, evidence = marks[..., WINDOW], marks[..., EVIDENCE]
+        extra = {}
+        if getattr(self.backbone.config, "type_vocab_size", 0) > 1:
+            extra["token_type_ids"] = ((window + evidence).cumsum(1) > 0).long()
+        hidden = self.backbone(inputs_embeds=embedded, attention_mask=mask, **extra)[0].float()
+        pooled = (hidden * window[..., None]).sum(1) / window.sum(1, keepdim=True).clamp(min=1)
+        logits = self.grade(torch.cat([hidden[:, 0], pooled], 1))
+        return Outputs(logits.float(), _spans(self.point(hidden).float(), evidence))
+
+
+def _spans(pointers: Tensor, evidence: Tensor) -> Tensor:
+    """A distribution over short spans of the evidence. Span (0, 0) means none of them."""
+    lengths = _lengths(evidence)
+    allowed = evidence[:, :, None] * evidence[:, None, :] * (lengths > 0) * (lengths <= _LONGEST_SPAN)
+    first = (torch.ones_like(evidence).cumsum(1) == 1).float()
+    allowed = allowed + first[:, :, None] * first[:, None, :]
+    scores = pointers[:, :, None, 0] + pointers[:, None, :, 1] + _NEVER * (1 - allowed)
+    return scores.flatten(1).log_softmax(1).view_as(scores)
+
+
+def _lengths(like: Tensor) -> Tensor:
+    places = torch.ones_like(like).cumsum(1)
+    return places[:, None, :] - places[:, :, None] + 1
+
+
+def signals(outputs: Outputs, marks: Tensor) -> Tensor:
+    """Quality, honesty, and the window's expected F1 and recall of the span pointed at."""
+    graded = outputs.logits.sigmoid()
+    if outputs.spans is None:
+        return torch.cat([graded, torch.zeros_like(graded)], 1)
+    shared = marks[..., IN_WINDOW] * marks[..., EVIDENCE]
+    said = marks[..., WINDOW].sum(1)[:, None, None]
+    running = shared.cumsum(1)
+    overlap = torch.minimum(running[:, None, :] - (running - shared)[:, :, None], said)
+    lengths, chance = _lengths(shared).clamp(min=1), outputs.spans.exp()
+    f1 = (chance * 2 * overlap / (lengths + said)).sum((1, 2))
+    recall = (chance * overlap / lengths).sum((1, 2))
+    return torch.cat([graded, f1[:, None], recall[:, None]], 1)
