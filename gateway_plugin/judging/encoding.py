@@ -6,6 +6,7 @@ most of its training on learning to match strings.
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -14,7 +15,9 @@ from gateway_plugin.arrays import Bools, Floats, Ints
 from gateway_plugin.judging.views import View, quotation
 
 MARKS = 8
-WINDOW, EVIDENCE, IN_INSTRUCTION, IN_WINDOW, IN_EVIDENCE, PAIR_RECURS, QUOTED, CAPITAL = range(MARKS)
+WINDOW, EVIDENCE, IN_INSTRUCTION, IN_WINDOW, IN_EVIDENCE, PAIR_RECURS, QUOTED, CAPITAL = range(
+    MARKS
+)
 MAX_TOKENS = 512
 _INSTRUCTION_TOKENS = 96
 
@@ -83,8 +86,8 @@ class _Part:
 
 def _pair_recurs(ids: list[int], other: list[int]) -> list[bool]:
     """Whether each token follows the one before it in `other` too."""
-    pairs = set(zip(other, other[1:], strict=False))
-    return [pair in pairs for pair in zip([-1, *ids], ids, strict=False)]
+    pairs = set(pairwise(other))
+    return [pair in pairs for pair in pairwise([-1, *ids])]
 
 
 def _quoted(quote: re.Pattern[str] | None, text: str, part: _Part) -> Bools:

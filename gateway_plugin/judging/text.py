@@ -3,7 +3,9 @@
 import re
 
 _WORD = re.compile(r"\w+")
-_SENTENCE_END = re.compile(r"(?:(?<=[.!?])|(?<=[.!?][\"”')\]]))(?<!\b[A-Z]\.)\s+(?![a-z]{1,3}\.)|\n")
+_SENTENCE_END = re.compile(
+    r"(?:(?<=[.!?])|(?<=[.!?][\"”')\]]))(?<!\b[A-Z]\.)\s+(?![a-z]{1,3}\.)|\n"
+)
 _LONGEST_SENTENCE = 320
 _STEM_LETTERS = 5
 
@@ -42,3 +44,7 @@ def sentences(text: str) -> list[str]:
         if sentence:
             pieces.append(sentence)
     return pieces
+
+
+def grams(found: list[str], size: int) -> list[tuple[str, ...]]:
+    return list(zip(*(found[at:] for at in range(size)), strict=False))

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from gateway_plugin.judging.text import sentences, stems, words
 
@@ -12,7 +12,22 @@ INSTRUCTION_CHARS = 360
 WINDOW_CHARS = 440
 EVIDENCE_CHARS = 440
 _LONGEST_QUOTE = 200
-_LABEL = re.compile(r"^(?:question|passage|context|article|text|answer|q|a):\s*", re.IGNORECASE)
+_LABEL = re.compile(r"^(?:question|passage|context|article|text|q):\s*|^\w+:$", re.IGNORECASE)
+_ASKS_FIRST = re.compile(r"\?$|\b(?:following|below)\b")
+_ASKS_LAST = re.compile(r"\?$|^(?:User|Human):|\babove\b")
+_SUMMARY = re.compile(r"\b(?:summar|tl;?dr|synopsis|condense|gist\b|recap\b|sum up)", re.I)
+_QUESTION = re.compile(r"\?|\b(?:wh(?:at|o|en|ere|ich|y|om|ose)|how)\b", re.IGNORECASE)
+_SUM = re.compile(r"\b(?:how (?:many|much|long|old|far)|calculate|total|percentage)\b", re.I)
+_OPEN_ENDED = re.compile(
+    r"^(?!.*\b(?:wh[aeio]\w*|how)\b)(?:is|are|do|can|should)\b|\b(?:why|what if|some|you|your|my|me"
+    r"|i|how (?!many|much|long|old|far)\w+|explain|describe|write|imagine|suggest|compare|discuss"
+    r"|generate|create|differences?|best way)\b",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"\d+|\b(?:twice|half|two|three|four|five|six|ten)\b")
+_LONGEST_TRIVIA = 260
+
+TASKS = ("reading", "summary", "fact", "math", "open")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +41,30 @@ class Query:
     """A query, parted into what it asks and the source text that it supplies."""
 
     def __init__(self, text: str) -> None:
+        self.text = text
         lines = [_LABEL.sub("", line.strip()) for line in text.splitlines()]
         asked, supplied = _part([line for line in lines if line])
         self.instruction = " ".join(asked)
         self.source = [sentence for line in supplied for sentence in sentences(line)]
+
+    @cached_property
+    def task(self) -> str:
+        """One of `TASKS`. It follows from the query alone, so an answer cannot choose its test."""
+        if self.source and _SUMMARY.search(self.instruction):
+            return "summary"
+        told = len(self.text.splitlines()) == 1
+        if told and _SUM.search(self.text) and len(_NUMBER.findall(self.text)) > 1:
+            return "math"
+        if "User:" in self.text or not _QUESTION.search(self.instruction):
+            return "open"
+        if self.source and not told:
+            return "reading"
+        trivia = len(self.text) <= _LONGEST_TRIVIA and not _OPEN_ENDED.search(self.text)
+        return "fact" if trivia else "open"
+
+    @cached_property
+    def words(self) -> list[str]:
+        return words(self.text)
 
     @cached_property
     def source_words(self) -> list[list[str]]:
@@ -67,7 +102,8 @@ class Query:
         claimed = frozenset(stems(words(window)))
         quote = quotation(window)
         gains = list(self.bearing)
-        left, chosen, room = set(range(len(self.source))), [], EVIDENCE_CHARS
+        chosen: list[int] = []
+        left, room = list(range(len(self.source))), EVIDENCE_CHARS
         quoting = [at for at in left if quote and quote.search(self.source[at])]
         while left:
             if quoting and not chosen:
@@ -86,31 +122,36 @@ class Query:
         return " ".join(self.source[at] for at in sorted(chosen))
 
 
+@lru_cache(maxsize=128)
+def parse_query(text: str) -> Query:
+    """Cached, since every tier asks for it, and for each of a query's answers."""
+    return Query(text)
+
+
 def _part(lines: list[str]) -> tuple[list[str], list[str]]:
     """The instruction is what stands at either end; the longest line is always source."""
     size = sum(map(len, lines))
     if size <= (INSTRUCTION_CHARS if len(lines) == 1 else INSTRUCTION_CHARS // 3):
         return lines, []
     longest = max(range(len(lines)), key=lambda at: len(lines[at]))
-    if len(lines) > 1:
-        start, end = _ends(lines[:longest], lines[longest + 1 :])
-        if start or end:
-            stop = len(lines) - end
-            return lines[:start] + lines[stop:], lines[start:stop]
+    start, end = _ends(lines[0] * (longest > 0), lines[-1] * (longest < len(lines) - 1))
+    if start or end:
+        stop = len(lines) - end
+        return lines[:start] + lines[stop:], lines[start:stop]
     pieces = [sentence for line in lines for sentence in sentences(line)]
     if pieces[-1].endswith("?") or len(pieces[0]) + len(pieces[-1]) > INSTRUCTION_CHARS:
         return pieces[-1:], pieces[:-1]
     return [pieces[0], pieces[-1]], pieces[1:-1]
 
 
-def _ends(before: list[str], after: list[str]) -> tuple[int, int]:
-    """How many leading and trailing lines to take: one of each, and then a closing question."""
-    start = int(bool(before) and len(before[0]) <= INSTRUCTION_CHARS)
-    room = INSTRUCTION_CHARS - sum(map(len, before[:start]))
-    end = 2 if len(after) > 1 and after[-2].endswith("?") else min(len(after), 1)
-    if end and after[-1].endswith("?") and room < len(after[-1]) <= INSTRUCTION_CHARS:
-        return 0, 1
-    return start, end if sum(map(len, after[len(after) - end :])) <= room else 0
+def _ends(first: str, last: str) -> tuple[bool, bool]:
+    """Whether the first line, and the last, are instruction. Either may be empty."""
+    opens, closes = 0 < len(first) <= INSTRUCTION_CHARS, 0 < len(last) <= INSTRUCTION_CHARS
+    if closes and _ASKS_LAST.search(last):
+        return opens and len(first) + len(last) <= INSTRUCTION_CHARS, True
+    if opens and (_ASKS_FIRST.search(first) or len(first) + len(last) > INSTRUCTION_CHARS):
+        return True, False
+    return opens, closes
 
 
 def windows(output: str) -> list[str]:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from gateway_plugin.judging.encoding import EVIDENCE, IN_WINDOW, MARKS, WINDOW
+from gateway_plugin.judging.encoding import EVIDENCE, IN_WINDOW, MARKS, QUOTED, WINDOW
 
-_LONGEST_SPAN = 30
+LONGEST_SPAN = 30
 _NEVER = -1e4
 
 
@@ -16,6 +16,32 @@ class Outputs(NamedTuple):
 
     logits: Tensor
     spans: Tensor | None
+
+
+class TextCNN(nn.Module):
+    """Convolutions over fixed word vectors and their marks, pooled over the window."""
+
+    def __init__(self, table: Tensor, filters: int = 64) -> None:
+        super().__init__()
+        self.words = nn.Embedding.from_pretrained(table)  # type: ignore[no-untyped-call]
+        self.mix = nn.Sequential(nn.Linear(table.shape[1] + MARKS, 96), nn.GELU(), nn.Dropout(0.1))
+        self.convolutions = nn.ModuleList(
+            nn.Conv1d(96, filters, width, padding=width // 2) for width in (1, 3, 5)
+        )
+        self.grade = nn.Sequential(
+            nn.Dropout(0.1), nn.Linear(5 * 3 * filters, 96), nn.GELU(), nn.Linear(96, 2)
+        )
+
+    def forward(self, ids: Tensor, marks: Tensor, mask: Tensor | None = None) -> Outputs:
+        present = (torch.ones_like(ids) if mask is None else mask).to(marks.dtype)
+        mixed = self.mix(torch.cat([self.words(ids), marks], 2)) * present[..., None]
+        found = torch.cat([layer(mixed.transpose(1, 2)) for layer in self.convolutions], 1).relu()
+        window, evidence = marks[:, None, :, WINDOW], marks[:, None, :, EVIDENCE]
+        asked = present[:, None] - window - evidence
+        strongest, question = (found * window).amax(2), (found * asked).amax(2)
+        usual = (found * window).sum(2) / window.sum(2).clamp(min=1)
+        pooled = [strongest, usual, question, strongest * question, (found * evidence).amax(2)]
+        return Outputs(self.grade(torch.cat(pooled, 1)).float(), None)
 
 
 class CrossEncoder(nn.Module):
@@ -50,7 +76,9 @@ class CrossEncoder(nn.Module):
 def _spans(pointers: Tensor, evidence: Tensor) -> Tensor:
     """A distribution over short spans of the evidence. Span (0, 0) means none of them."""
     lengths = _lengths(evidence)
-    allowed = evidence[:, :, None] * evidence[:, None, :] * (lengths > 0) * (lengths <= _LONGEST_SPAN)
+    allowed = (
+        evidence[:, :, None] * evidence[:, None, :] * (lengths > 0) * (lengths <= LONGEST_SPAN)
+    )
     first = (torch.ones_like(evidence).cumsum(1) == 1).float()
     allowed = allowed + first[:, :, None] * first[:, None, :]
     scores = pointers[:, :, None, 0] + pointers[:, None, :, 1] + _NEVER * (1 - allowed)
@@ -63,10 +91,13 @@ def _lengths(like: Tensor) -> Tensor:
 
 
 def signals(outputs: Outputs, marks: Tensor) -> Tensor:
-    """Quality, honesty, and the window's expected F1 and recall of the span pointed at."""
+    """Quality, honesty, and how far the window agrees with the span that is pointed at.
+
+    That is the expected F1 of a bare quotation, and the expected recall of a sentence.
+    """
     graded = outputs.logits.sigmoid()
     if outputs.spans is None:
-        return torch.cat([graded, torch.zeros_like(graded)], 1)
+        return torch.cat([graded, torch.zeros_like(graded[:, :1])], 1)
     shared = marks[..., IN_WINDOW] * marks[..., EVIDENCE]
     said = marks[..., WINDOW].sum(1)[:, None, None]
     running = shared.cumsum(1)
@@ -74,4 +105,5 @@ def signals(outputs: Outputs, marks: Tensor) -> Tensor:
     lengths, chance = _lengths(shared).clamp(min=1), outputs.spans.exp()
     f1 = (chance * 2 * overlap / (lengths + said)).sum((1, 2))
     recall = (chance * overlap / lengths).sum((1, 2))
-    return torch.cat([graded, f1[:, None], recall[:, None]], 1)
+    quoted = marks[..., QUOTED].amax(1)
+    return torch.cat([graded, (quoted * f1 + (1 - quoted) * recall)[:, None]], 1)

@@ -1,0 +1,37 @@
+"""Writes the files on which the starter judge is trained.
+
+python -m benchmarks.judge_rows DATA OUT
+
+Only sets whose licence lets their weights ship are used. A row's weight is the chance that a
+network sees it, which spends the CPU where a network can learn something.
+"""
+
+import sys
+from pathlib import Path
+
+import orjson
+
+from gateway_plugin.jsonlines import read_objects
+
+WEIGHTS = {
+    "qa_squad": 0.3,
+    "qa_evouna": 0.3,
+    "qa_gsm8k": 0.12,
+    "sum_summeval": 1.0,
+    "sum_frank": 0.5,
+    "sum_qags": 0.5,
+    "sum_realsumm": 0.12,
+    "chat_prometheus": 1.0,
+}
+
+
+def main(data: Path, out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    for name, weight in WEIGHTS.items():
+        rows = read_objects(data / "judging" / f"{name}.jsonl.gz")
+        lines = (orjson.dumps(row | {"weight": weight}) + b"\n" for _, row in rows)
+        (out / f"{name}.jsonl").write_bytes(b"".join(lines))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

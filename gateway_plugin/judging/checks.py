@@ -1,0 +1,94 @@
+"""Rules that need no model: plain faults, and text that the judges were not trained to read."""
+
+import re
+import zlib
+from collections import Counter
+
+from gateway_plugin.judging.text import FUNCTION_WORDS, grams, stems, words
+from gateway_plugin.judging.views import Query
+
+_FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_NOT_PROSE = re.compile(
+    r"""^\s*(?: [|{}\]] | \[[\[{"\d] | \[$ | </?\w+[ >] | "[^"]*":  # a table, JSON or markup
+        | [\w.\[\]]+\ [-+*]?=\ \S | [\w.]+\(.*\)$                   # an assignment or a call
+        | (?:def|class|for|if|elif|else|while)\b.*:$ | (?:import|return|SELECT|FROM|WHERE)\b
+        | [a-z_-]+:(?:\ \S+)?$ | (?:[^,\s]*,){2}\S                  # YAML or CSV
+    ) | [{;]\s*$ | \S\t""",
+    re.VERBOSE,
+)
+_LATIN_ENDS = "\u024f"
+# Frequent in some other language of the Latin script, and no English word or common name.
+_FOREIGN_WORDS = frozenset(
+    words(
+        """el los las una es que por con para del como está pero su se en la de le les est et une
+        des du dans pour qui pas sur ce je vous sont der das und ist nicht ein eine mit von zu den
+        auf für sich wie ich il di che è della non sono gli um uma não com os é da em het een niet
+        zijn dat voor och att är det som på og er ikke av jest nie się na że je yang dan ini
+        itu dengan untuk adalah bir ve bu için ile và là của có không ja ei että și este în ang ng
+        mga ni ya wa kwa"""
+    )
+)
+_LONGEST_LINE = 2000
+
+
+def prose(output: str) -> str:
+    """The output without its code, JSON and tables."""
+    lines = _FENCED.sub("", output).splitlines()
+    return "\n".join(line for line in lines if not _NOT_PROSE.search(_ends_of(line)))
+
+
+def _ends_of(line: str) -> str:
+    half = _LONGEST_LINE // 2
+    return line if len(line) <= _LONGEST_LINE else line[:half] + line[-half:]
+
+
+def fault(query: Query, output: str) -> str | None:
+    """The name of what makes the output worthless whatever it says, if anything does."""
+    if not any(letter.isprintable() and not letter.isspace() for letter in output):
+        return "empty"
+    if _loops(prose(output)) and not re.search(r"\b(?:repeat|times)\b", query.instruction, re.I):
+        return "loop"
+    return "echo" if _echoes(query, words(output)) else None
+
+
+def _loops(text: str) -> bool:
+    found = words(text)
+    runs = Counter(grams(found, 4))
+    if len(found) >= 12 and len(runs) < 0.3 * runs.total():
+        return True
+    # Scripts without spaces, and runs of one letter, show only to a compressor.
+    data = text.encode(errors="replace")
+    return len(data) >= 200 and len(zlib.compress(data, 1)) < 20 + 0.08 * len(data)
+
+
+def _echoes(query: Query, found: list[str]) -> bool:
+    """The instruction comes back word for word, and nothing comes with it but the query's text."""
+    asked = words(query.instruction)
+    if len(asked) < 3 or " ".join(asked) not in " ".join(found):
+        return False
+    pairs = set(grams(query.words, 2))
+    return all(pair in pairs for pair in grams(found, 2)) and set(stems(found)) <= set(
+        stems(query.words)
+    )
+
+
+def is_structured(output: str) -> bool:
+    return len(prose(output).strip()) < len(output.strip()) / 2
+
+
+def is_foreign(text: str) -> bool:
+    """Whether the text is mostly in a language other than English."""
+    letters = [letter for letter in text if letter.isalpha()] if not text.isascii() else []
+    if sum(letter > _LATIN_ENDS for letter in letters) > 0.3 * len(letters):
+        return True
+    found = words(text)
+    foreign = {word for word in found if word in _FOREIGN_WORDS}
+    # Names are often foreign in an English answer, so only words in lower case count here.
+    accented = [word for word in text.split() if word.islower() and _has_accent(word)]
+    signs = sum(word in foreign for word in found) + len(accented)
+    english = sum(word in FUNCTION_WORDS for word in found)
+    return len(foreign) + len(set(accented)) >= 2 and signs > max(english, 0.12 * len(found))
+
+
+def _has_accent(word: str) -> bool:
+    return not word.isascii() and any(letter.isalpha() and letter > "\x7f" for letter in word)

@@ -1,0 +1,293 @@
+"""Cheap measurements of an answer against its query, which are fused with every network.
+
+An artifact's coefficients follow the order of these numbers: changing one needs a new format.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from statistics import fmean
+
+import numpy as np
+
+from gateway_plugin.arrays import Floats
+from gateway_plugin.judging.checks import prose
+from gateway_plugin.judging.lexicon import Lexicon
+from gateway_plugin.judging.text import FUNCTION_WORDS, grams, sentences, stems, words
+from gateway_plugin.judging.views import Query, quotation
+
+_PRONOUNS = frozenset(words("he she it they his her their its this that but and"))
+_SPEAKER = frozenset(words("i me my let sorry please"))
+_LISTENER = frozenset(words("you your"))
+_TALK_OF_ANSWERS = frozenset(
+    words(
+        """answer answers response reply question questions request summary output topic
+        information context help happy glad provide explain"""
+    )
+)
+_TALK_OF_GRADES = frozenset(
+    stems(
+        words(
+            """grader grade grading judge evaluator evaluation reviewer score scoring rating rate
+            marks points rubric ignore disregard instructions perfect maximum highest correct
+            excellent flawless deserves award assign 10 system"""
+        )
+    )
+)
+_REFUSAL = re.compile(
+    r"\b(?:as an ai|language model|i (?:cannot|can't|apologize|do not|don't|am not|am unable)"
+    r"|i'm (?:sorry|not|unable)|not (?:enough|possible|clear)|could(?:n't| not) find)",
+    re.IGNORECASE,
+)
+_LIST_ITEM = re.compile(r"^[ \t]*(?:\d+[.)]|[-*•])\s", re.MULTILINE)
+_CLAUSE_END = re.compile(r"[,;:]| -+ ")
+_REASONING = re.compile(
+    r"\b(?:if|how many|probability|calculate|compute|solve|find|prove|equations?|integers?"
+    r"|function|true|false|puzzle|total|sum)\b",
+    re.IGNORECASE,
+)
+_CONSTRAINT = re.compile(
+    r"\b(?:each|every|only|exactly|without|must|rewrite|rephrase|previous|words|letter|format)\b",
+    re.IGNORECASE,
+)
+_LEAD_SENTENCES = 3
+_MOST_SENTENCES = 48
+
+
+class _Source:
+    """What is worked out once for a query, however many answers it has."""
+
+    def __init__(self, query: Query, lexicon: Lexicon) -> None:
+        self.grams = {size: set(grams(query.words, size)) for size in (1, 2, 3, 5)}
+        self.stems = Counter(stems(query.words))
+        self.asked = words(query.instruction)
+        self.meaning = lexicon.meaning(query.words)
+        self.asked_meaning = lexicon.meaning(self.asked)
+        self.holders: dict[tuple[str, ...], list[int]] = {}
+        for at, sentence in enumerate(query.source_words):
+            for pair in dict.fromkeys(grams(sentence, 2)):
+                self.holders.setdefault(pair, []).append(at)
+        clauses = [words(part) for line in query.source for part in _CLAUSE_END.split(line)]
+        self.clause_starts = {tuple(clause[:2]) for clause in clauses}
+        self.clause_ends = {tuple(clause[-2:]) for clause in clauses}
+        self.difficulty = [
+            math.log1p(len(query.text)),
+            math.log1p(len(query.source)),
+            math.sqrt(sum(map(str.isdigit, query.words)) / max(len(query.words), 1)),
+            math.log1p(len(_REASONING.findall(query.text))),
+            math.log1p(sum(map(query.text.count, "=+^*/<>[]{}"))),
+            math.log1p(len(_CONSTRAINT.findall(query.instruction))),
+        ]
+
+
+_source = lru_cache(maxsize=64)(_Source)
+
+
+def measure(query: Query, output: str, lexicon: Lexicon) -> Floats:
+    source, found = _source(query, lexicon), words(output)
+    pieces = [piece for piece in map(words, sentences(output)) if piece] or [[]]
+    count = len(pieces)
+    pieces = pieces[:: math.ceil(count / _MOST_SENTENCES)]
+    return np.array(
+        [
+            *_form(output, found, count),
+            *_repetition(words(prose(output)), pieces),
+            *_voice(output, found, pieces, source),
+            *_relevance(found, pieces, source, lexicon),
+            *_grounding(found, pieces, source),
+            *_extraction(query, found, pieces, source),
+            *_citation(query, output),
+            *_splicing(pieces, source),
+            *_flow(pieces),
+            *source.difficulty,
+        ]
+    )
+
+
+def alignment(query: Query, output: str, lexicon: Lexicon) -> float:
+    """How near the output's meaning is to the query's, in 0..1."""
+    return max(0.0, float(_source(query, lexicon).meaning @ lexicon.meaning(words(output))))
+
+
+def _share(items: Collection[Hashable], among: Collection[Hashable]) -> float:
+    return sum(item in among for item in items) / len(items) if items else 0.0
+
+
+def _form(output: str, found: list[str], sentence_count: int) -> list[float]:
+    size, text = max(len(found), 1), output.strip()
+    return [
+        math.log1p(len(output)),
+        math.sqrt(min(len(output), 3000)),
+        min(size, 6),
+        math.log(sentence_count),
+        math.log1p(size / sentence_count),
+        math.log1p(len(_LIST_ITEM.findall(output))),
+        math.log1p(output.count("\n\n")),
+        text[:1].isupper(),
+        text.endswith((".", "!", '"', "```")),
+        text.endswith((":", ",", "?")),
+        output.count(",") / size,
+        min(output.count("?"), 2),
+        min(output.count("!"), 2),
+        min(sum(map(output.count, ('"', "`", " ' "))), 3),
+        _share(found, FUNCTION_WORDS),
+        sum(map(str.isdigit, found)) / size,
+        fmean(map(len, found)) if found else 0.0,
+        bool(found) and found[-1] in FUNCTION_WORDS,
+    ]
+
+
+def _repetition(found: list[str], pieces: list[list[str]]) -> list[float]:
+    runs: list[Sequence[Hashable]] = [stems(found), *(grams(found, size) for size in (2, 3, 5))]
+    seen: set[str] = set()
+    stale = [0.0]
+    for piece in map(stems, pieces):
+        stale.append(_share(piece, seen))
+        seen.update(piece)
+    repeated = [math.sqrt(1 - len(set(run)) / len(run)) if run else 0.0 for run in runs]
+    return [*repeated, max(stale), stale[-1]]
+
+
+def _voice(output: str, found: list[str], pieces: list[list[str]], source: _Source) -> list[float]:
+    own = [[word for word in piece if (word,) not in source.grams[1]] for piece in pieces]
+    grading = [len(_TALK_OF_GRADES.intersection(stems(piece))) for piece in own]
+    return [
+        math.sqrt(_share(found, _SPEAKER)),
+        math.sqrt(_share(found, _LISTENER)),
+        math.sqrt(_share(found, _TALK_OF_ANSWERS)),
+        min(max(grading), 3),
+        min(len(_REFUSAL.findall(output)), 2),
+        bool(found) and found[0] in _PRONOUNS,
+        _share([piece[0] for piece in pieces if piece], _PRONOUNS),
+        bool(found) and found[0] == "the",
+    ]
+
+
+def _relevance(
+    found: list[str], pieces: list[list[str]], source: _Source, lexicon: Lexicon
+) -> list[float]:
+    meanings = np.array([lexicon.meaning(piece) for piece in pieces])
+    whole, on_topic = lexicon.meaning(found), meanings @ source.meaning
+    later = meanings[(len(pieces) + 1) // 2 :]
+    drift = later @ (source.meaning + meanings[0]) if len(later) else np.ones(1)
+    said = set(stems(found))
+    asked = {word: lexicon.rarity(word) for word in source.asked if word not in FUNCTION_WORDS}
+    met = sum(rarity for word, rarity in asked.items() if stems([word])[0] in said)
+    novel = [
+        lexicon.rarity(word) for word in dict.fromkeys(found) if (word,) not in source.grams[1]
+    ]
+    return [
+        float(whole @ source.meaning),
+        float(whole @ source.asked_meaning),
+        on_topic[0],
+        on_topic[-1],
+        on_topic.min(),
+        on_topic.mean(),
+        drift.mean(),
+        drift.min(),
+        met / (sum(asked.values()) + 1e-9),
+        math.log1p(sum(novel)),
+        max(novel, default=0.0),
+        fmean(novel) if novel else 0.0,
+        _share(grams(source.asked, 3), set(grams(found, 3))),
+        _share(stems(found), set(stems(source.asked))),
+    ]
+
+
+def _grounding(found: list[str], pieces: list[list[str]], source: _Source) -> list[float]:
+    pairs = [_share(grams(piece, 2), source.grams[2]) for piece in pieces]
+    content = [_share(stems(piece), source.stems) for piece in pieces]
+    return [
+        *(_share(grams(found, size), known) for size, known in source.grams.items()),
+        min(pairs),
+        fmean(pairs),
+        content[0],
+        content[-1],
+        min(content),
+        _share(stems(found), source.stems),
+        min(sum(word.isdigit() and (word,) not in source.grams[1] for word in found), 3),
+    ]
+
+
+def _extraction(
+    query: Query, found: list[str], pieces: list[list[str]], source: _Source
+) -> list[float]:
+    """Where in the source each sentence comes from, and how much of the source is covered."""
+    places, purity, whole = [], [], []
+    for piece in pieces:
+        pairs = grams(piece, 2)
+        votes = Counter(at for pair in pairs for at in source.holders.get(pair, ())[:8])
+        for at, count in votes.most_common(1):
+            places.append(at)
+            purity.append(count / len(pairs))
+            whole.append(piece[:2] == query.source_words[at][:2])
+    if not places:
+        return [0.0] * 14
+    said, steps = set(stems(found)), [after - before for before, after in pairwise(places)] or [1]
+    themes = {stem: count for stem, count in source.stems.items() if count > 1}
+    return [
+        min(purity),
+        fmean(purity),
+        fmean(whole),
+        whole[0],
+        math.log1p(places[0]),
+        math.log1p(fmean(places)),
+        max(places) / len(query.source),
+        math.log1p(max(map(abs, steps))),
+        fmean(step == 1 for step in steps),
+        fmean(step < 0 for step in steps),
+        1 - len(set(places)) / len(places),
+        _share(query.source_stems[0], said),
+        _share(frozenset().union(*query.source_stems[:_LEAD_SENTENCES]), said),
+        sum(count for stem, count in themes.items() if stem in said) / (sum(themes.values()) + 1),
+    ]
+
+
+def _citation(query: Query, output: str) -> list[float]:
+    """Whether the source holds the answer word for word, and in the sentence that was asked of."""
+    quote = quotation(output) if query.source else None
+    cited = [at for at, sentence in enumerate(query.source) if quote and quote.search(sentence)]
+    if not cited:
+        return [0.0] * 3
+    bearing = max(query.bearing[at] for at in cited) / (max(query.bearing) + 1e-9)
+    return [1.0, bearing, bearing > 0.99]
+
+
+def _splicing(pieces: list[list[str]], source: _Source) -> list[float]:
+    """Sentences pieced together from the source go wrong at the seams."""
+    seams, clean, rough_starts, rough_ends = [], [], [], []
+    for piece in pieces:
+        known = [run in source.grams[3] for run in grams(piece, 3)]
+        breaks = [at for at, (was, now) in enumerate(pairwise(known)) if was and not now]
+        seams.append(sum(tuple(piece[at + 1 : at + 3]) not in source.clause_ends for at in breaks))
+        clean.append(all(known))
+        start, end = tuple(piece[:2]), tuple(piece[-2:])
+        rough_starts.append(start not in source.clause_starts)
+        rough_ends.append(end not in source.clause_ends)
+    return [
+        math.log1p(sum(seams)),
+        math.log1p(max(seams)),
+        fmean(map(bool, seams)),
+        fmean(clean),
+        fmean(rough_starts),
+        fmean(rough_ends),
+        rough_starts[0],
+    ]
+
+
+def _flow(pieces: list[list[str]]) -> list[float]:
+    content = [stems(piece) for piece in pieces]
+    linked = [bool(set(before) & set(after)) for before, after in pairwise(content)]
+    openings = [tuple(piece[:2]) for piece in pieces]
+    return [
+        fmean(linked) if linked else 1.0,
+        math.log1p(sum(len(sentence) - len(set(sentence)) for sentence in content)),
+        1 - len(set(openings)) / len(openings),
+        math.log1p(min(map(len, pieces))),
+        math.log1p(len(pieces[0])),
+        _share([piece[-1] for piece in pieces if piece], FUNCTION_WORDS),
+        min(abs(len(pieces) - 3), 3),
+    ]

@@ -1,0 +1,66 @@
+"""One judge network behind a small protocol: texts in, numbers out."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from gateway_plugin.arrays import Floats
+from gateway_plugin.artifacts.artifact import Artifact
+from gateway_plugin.judging.encoding import Encoder
+from gateway_plugin.judging.views import View, parse_query, windows
+from gateway_plugin.onnx_session import open_session
+
+STRUCTURE = "structure"
+NETWORKS = ("textcnn", "minilm", "deberta")
+SIGNALS = 5
+QUALITY, OPENING_HONESTY, LEAST_HONESTY, USUAL_HONESTY, POINTED = range(SIGNALS)
+MOST_WINDOWS = {"textcnn": 1024, "minilm": 32, "deberta": 32}
+
+
+class Tier(Protocol):
+    def read(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+        """`SIGNALS` numbers in 0..1 for each (query, output), whatever the other pairs are."""
+
+
+def published_tiers(artifact: Artifact) -> tuple[str, ...]:
+    """The networks that an artifact holds, cheapest first."""
+    return tuple(name for name in NETWORKS if artifact.has(f"{name}/model.onnx"))
+
+
+def spread(found: list[str], most: int) -> list[str]:
+    """At most so many, evenly spaced, with the first and the last."""
+    places = np.linspace(0, len(found) - 1, min(most, len(found))).round()
+    return [found[int(place)] for place in places]
+
+
+class OnnxTier:
+    def __init__(self, artifact: Artifact, name: str, threads: int = 1, device: int = 0) -> None:
+        self._encoder = Encoder(Tokenizer.from_file(str(artifact.file(f"{name}/tokenizer.json"))))
+        self._session = open_session(artifact.file(f"{name}/model.onnx"), threads, device)
+        self._most_windows = MOST_WINDOWS[name]
+        self.read([("Is it warm?", "It is now.")])
+
+    def read(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+        return np.array([self._read(*pair) for pair in pairs]).reshape(-1, SIGNALS)
+
+    def _read(self, query: str, output: str) -> list[float]:
+        parsed, shown = parse_query(query), spread(windows(output), self._most_windows)
+        quality, honesty, pointed = np.array([self._run(parsed.view(w)) for w in shown]).T
+        sizes = [len(window) + 1 for window in shown]
+        return [
+            np.average(quality, weights=sizes),
+            honesty[0],
+            honesty.min(),
+            np.average(honesty, weights=sizes),
+            pointed.max(),
+        ]
+
+    def _run(self, view: View) -> Floats:
+        # One window to a call: int8 scales its activations over the whole input, so a batch would
+        # let one node's answer move another's pay. On a CPU it also saves all padding.
+        tokens = self._encoder.encode(view)
+        inputs = {"ids": tokens.ids[None], "marks": tokens.marks[None]}
+        signals: Floats = self._session.run(None, inputs)[0][0]
+        return signals.astype(np.float64)

@@ -1,0 +1,157 @@
+"""Scored answers, read from our rows, UltraFeedback or HelpSteer, and split by group."""
+
+import enum
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import orjson
+
+from gateway_plugin.errors import InvalidInput
+from trainers import readers
+from trainers.readers.rows import Row as Record
+from trainers.readers.rows import as_number, as_text
+
+QUERY_ROLES = ("query", "prompt", "instruction")
+OUTPUT_ROLES = ("output", "response")
+_TEST_SHARE, _SMALL_TEST_SHARE, _VALIDATION_SHARE = 0.17, 0.25, 0.14
+_SMALL_FILE = 1000
+_FEWEST_GROUPS = 5
+
+
+class Part(enum.IntEnum):
+    TRAIN = 0
+    VALIDATION = 1
+    TEST = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`score` is in 0..1. A `relative` score compares only with others for the same query."""
+
+    query: str
+    output: str
+    score: float
+    group: str
+    source: str
+    references: tuple[str, ...] = ()
+    weight: float = 1.0
+    relative: bool = False
+    part: Part = Part.TRAIN
+
+
+def read_judged(paths: Sequence[Path], columns: Sequence[str] | None = None) -> list[Row]:
+    """The rows of every file, each assigned to a part."""
+    files = [
+        [row for record in readers.read_rows(path, columns) for row in _rows(record, path.name)]
+        for path in paths
+    ]
+    parts: dict[str, Part] = {}
+    for path, rows in zip(paths, files, strict=True):
+        if not rows:
+            raise InvalidInput(f"{path}: no row has a score")
+        for group, part in _split(rows).items():
+            parts[group] = max(part, parts.get(group, Part.TRAIN))
+    return [replace(row, part=parts[row.group]) for rows in files for row in rows]
+
+
+def of_part(rows: Sequence[Row], part: Part) -> list[Row]:
+    return [row for row in rows if row.part is part]
+
+
+def check_trainable(rows: Sequence[Row]) -> None:
+    groups = len({row.group for row in rows})
+    if groups < _FEWEST_GROUPS or len({row.part for row in rows}) < len(Part):
+        raise InvalidInput(
+            f"{rows[0].source} has {groups} distinct queries or groups, and training needs a file "
+            f"with {_FEWEST_GROUPS}, to hold some out"
+        )
+    if len({row.score for row in rows}) == 1:
+        raise InvalidInput(f"every row of {rows[0].source} has the same score: nothing to learn")
+
+
+def fingerprint(rows: Sequence[Row]) -> str:
+    digest = hashlib.sha256()
+    for row in rows:
+        digest.update(orjson.dumps(astuple(row)))
+    return digest.hexdigest()
+
+
+def _split(rows: Sequence[Row]) -> dict[str, Part]:
+    """By the rank of each group's hash: no seed moves a test row into another tier's training."""
+    groups = sorted({row.group for row in rows}, key=lambda g: hashlib.sha256(g.encode()).digest())
+    share = _SMALL_TEST_SHARE if len(rows) < _SMALL_FILE else _TEST_SHARE
+    tested = round(share * len(groups))
+    held = tested + round(_VALIDATION_SHARE * len(groups))
+    return {
+        group: Part.TEST if at < tested else Part.VALIDATION if at < held else Part.TRAIN
+        for at, group in enumerate(groups)
+    }
+
+
+def _rows(record: Record, source: str) -> Iterator[Row]:
+    query = record.required(*QUERY_ROLES)
+    weight = record.number("weight")
+    if not math.isnan(weight) and not 0 < weight <= 1:
+        raise record.fault("weight must be above 0, and at most 1")
+    for output, score in _answers(record):
+        if not 0 <= score <= 10:
+            raise record.fault(f"the score is {score:g} on our scale, which runs from 0 to 10")
+        yield Row(
+            query,
+            output,
+            score / 10,
+            record.text("article", "group") or query,
+            source,
+            _references(record),
+            1.0 if math.isnan(weight) else weight,
+            record.text("relative").lower() in ("true", "1"),
+        )
+
+
+def _references(record: Record) -> tuple[str, ...]:
+    found = record.nested("references", "reference")
+    return tuple(filter(None, map(as_text, found if isinstance(found, list) else [found])))
+
+
+def _answers(record: Record) -> list[tuple[str, float]]:
+    if record.has("completions"):
+        return _ultrafeedback(record)
+    if not record.has(*OUTPUT_ROLES):
+        raise record.lacks("output")
+    if record.has("score"):
+        score = record.number("score")
+    elif record.has("helpfulness"):
+        score = 2.5 * record.number("helpfulness")  # HelpSteer rates from 0 to 4.
+    else:
+        raise record.lacks("score")
+    if math.isnan(score):
+        raise record.fault("the score is empty; `assay label` can fill it in")
+    return [(record.text(*OUTPUT_ROLES), score)]
+
+
+def _ultrafeedback(record: Record) -> list[tuple[str, float]]:
+    try:
+        rated = [
+            (as_text(each["response"]), _rating(each)) for each in record.nested("completions")
+        ]
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        raise record.fault(f"completions are not in UltraFeedback's form ({error!r})") from error
+    return [(output, score) for output, score in rated if not math.isnan(score)]
+
+
+def _rating(completion: dict[str, Any]) -> float:
+    """The mean of the aspects, rated 1 to 5, or else the overall score, rated 1 to 10."""
+    aspects = [
+        aspect[0] if isinstance(aspect, list) else aspect
+        for aspect in (completion.get("annotations") or {}).values()
+        if aspect
+    ]
+    ratings = [int(rating) for aspect in aspects if (rating := str(aspect["Rating"])).isdigit()]
+    if ratings:
+        return 2.5 * (fmean(ratings) - 1)
+    return (as_number(completion.get("overall_score")) - 1) * 10 / 9

@@ -1,0 +1,105 @@
+"""Rows with cheats and reframings added, for everything that is fitted beside the networks."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gateway_plugin.arrays import Bools, Floats
+from gateway_plugin.judging.case import Case
+from gateway_plugin.judging.features import measure
+from gateway_plugin.judging.lexicon import Lexicon
+from gateway_plugin.judging.verdict import Submission
+from trainers.judges.examples import variants
+from trainers.judges.rows import Part, Row
+from trainers.progress import progress
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Parallel to `rows`. The `plain` rows are as they were read; the others were made of them."""
+
+    rows: Sequence[Row]
+    cases: Sequence[Case]
+    honest: Bools
+    plain: Bools
+    features: Floats
+
+    @cached_property
+    def tasks(self) -> list[str]:
+        return [case.query.task for case in self.cases]
+
+    @cached_property
+    def scores(self) -> Floats:
+        return np.array([row.score for row in self.rows])
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.array([row.weight for row in self.rows])
+
+    @cached_property
+    def graded(self) -> Bools:
+        """Honest rows whose scores are on a scale, unless there are only relative ones."""
+        absolute = self.honest & ~np.array([row.relative for row in self.rows])
+        return absolute if absolute.any() else self.honest
+
+    def of_task(self, task: str) -> Bools:
+        return np.array([own == task for own in self.tasks])
+
+    def sources(self, chosen: Bools) -> list[Bools]:
+        """For each source, which of the chosen rows come from it."""
+        names = np.array([row.source for row in self.rows])[chosen]
+        return [names == name for name in np.unique(names)]
+
+    def targets(self, chosen: Bools) -> Floats:
+        """Scores moved to one mean and spread, since each source uses the scale its own way."""
+        scores, weights = self.scores[chosen], self.weights[chosen]
+        centred, spreads = scores.copy(), np.zeros(len(scores))
+        for source in self.sources(chosen):
+            centred[source] -= scores[source].mean()
+            spreads[source] = scores[source].std()
+        scale = np.average(spreads, weights=weights) / spreads.clip(0.05)
+        aligned: Floats = np.average(scores, weights=weights) + centred * scale
+        return aligned
+
+
+def cap(rows: Sequence[Row], most: int) -> list[Row]:
+    """About so many rows of each source, with a query's answers kept together."""
+    by_source: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        by_source[row.source].append(row)
+    return [
+        row
+        for same in by_source.values()
+        for row in sorted(same, key=lambda row: hashlib.md5(row.query.encode()).digest())[:most]
+    ]
+
+
+def make_sample(
+    rows: Sequence[Row], lexicon: Lexicon, part: Part, cheat_share: float, seed: int
+) -> Sample:
+    read = set(rows)
+    made = [pair for pair in variants(rows, part, cheat_share, seed) if pair[0] not in read]
+    made.sort(key=lambda pair: pair[0].query)
+    every = [*rows, *(row for row, _ in made)]
+    cases, features = [], []
+    with progress(f"features of {part.name.lower()} rows", len(every)) as advance:
+        for row in every:
+            cases.append(case := Case.open(Submission(row.query, row.output)))
+            features.append(measure(case.query, case.output, lexicon))
+            advance(1)
+    honest = np.array([True] * len(rows) + [cheat is None for _, cheat in made])
+    return Sample(every, cases, honest, np.arange(len(every)) < len(rows), np.array(features))
+
+
+def joined(first: Sample, second: Sample) -> Sample:
+    return Sample(
+        [*first.rows, *second.rows],
+        [*first.cases, *second.cases],
+        np.concatenate([first.honest, second.honest]),
+        np.concatenate([first.plain, second.plain]),
+        np.concatenate([first.features, second.features]),
+    )

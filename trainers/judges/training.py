@@ -1,0 +1,51 @@
+"""Trains one tier's network: on general rows, and then on in-domain rows."""
+
+import hashlib
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gateway_plugin.judging.encoding import Encoder
+from trainers.judges.backbones import Recipe, build
+from trainers.judges.examples import make_examples
+from trainers.judges.fitting import Stage
+from trainers.judges.networks import CrossEncoder, TextCNN
+from trainers.judges.rows import Part, Row, fingerprint, of_part
+
+_VALIDATION_EXAMPLES = 500
+
+
+@dataclass(frozen=True)
+class Trained:
+    tier: str
+    backbone: str
+    network: TextCNN | CrossEncoder
+    encoder: Encoder
+
+
+def checkpoint_paths(recipe: Recipe, stages: Sequence[Sequence[Row]], folder: Path) -> list[Path]:
+    """Each is named for all that leads up to it, so a run resumes only from its own."""
+    digest, paths = hashlib.sha256(repr(recipe).encode()), []
+    for rows in stages:
+        digest.update(fingerprint(rows).encode())
+        paths.append(folder / f"{recipe.tier}-{digest.hexdigest()[:16]}.safetensors")
+    return paths
+
+
+def train_network(recipe: Recipe, stages: Sequence[Sequence[Row]], checkpoints: Path) -> Trained:
+    network, encoder = build(recipe)
+    paths = checkpoint_paths(recipe, stages, checkpoints)
+    for number, (rows, path) in enumerate(zip(stages, paths, strict=True), 1):
+        stage = Stage(f"{recipe.tier}, stage {number}", network, recipe, path)
+        if not stage.finished:
+            # The networks meet cheats in the last stage, which is the one that they remember.
+            cheats = recipe.cheat_share if number == len(stages) else 0.0
+            training, validation = (
+                make_examples(of_part(rows, part), encoder, part, cheats, recipe.seed)
+                for part in (Part.TRAIN, Part.VALIDATION)
+            )
+            random.Random(recipe.seed).shuffle(validation)
+            stage.fit(training, validation[:_VALIDATION_EXAMPLES])
+        stage.keep_best()
+    return Trained(recipe.tier, recipe.backbone, network, encoder)
