@@ -1,0 +1,1 @@
+"""What is known of each model apart from routing: its abilities, and its gaps."""

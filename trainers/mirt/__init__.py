@@ -1,0 +1,1 @@
+"""Multidimensional item response theory: what benchmarks measure, and which items measure it."""

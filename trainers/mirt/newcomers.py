@@ -1,0 +1,108 @@
+"""Reports on models that were not in the fit, and says what to ask them next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gateway_plugin.arrays import Bools, Floats
+from gateway_plugin.errors import InvalidInput
+from trainers.evidence import Evidence
+from trainers.mirt.bank import Bank, BankItem
+from trainers.mirt.parameters import Gaussians, Logits, chances_at
+from trainers.mirt.placement import place_models
+from trainers.mirt.suspects import sound_items
+from trainers.progress import note
+from trainers.readers.rows import listed
+
+_TWO_SIDED_95 = 1.96
+_DRAWS = 400
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """With its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Newcomer:
+    """`score` is the mean that it would get on all of the items; `benchmarks` has each one's."""
+
+    model: str
+    answers: int
+    abilities: dict[str, Estimate]
+    score: Estimate
+    benchmarks: dict[str, Estimate]
+    next_items: list[BankItem]
+
+
+def answers_on(bank: Bank, evidence: Evidence) -> dict[str, Floats]:
+    """Each model's scores on the bank's items, with NaN for those that it was not asked."""
+    rows = bank.rows_of((item.id, item.prompt) for item in evidence.items)
+    known = rows >= 0
+    if not known.any():
+        raise InvalidInput(
+            f"none of the items ({listed([item.id for item in evidence.items[:3]])}) is in the "
+            f"fit, whose ids are like {listed([item.id for item in bank.items[:3]])}"
+        )
+    if not known.all():
+        note(f"left out {np.count_nonzero(~known)} items that are not in the fit")
+    scores = np.full((len(bank.items), len(evidence.models)), np.nan)
+    scores[rows[known]] = evidence.scores[known]
+    return dict(zip(evidence.models, scores.T, strict=True))
+
+
+def place_newcomers(bank: Bank, answers: dict[str, Floats], upcoming: int) -> list[Newcomer]:
+    """Each is given its `upcoming` most informative items."""
+    sound = sound_items(bank)
+    return [_newcomer(bank, name, scores, sound, upcoming) for name, scores in answers.items()]
+
+
+def _newcomer(bank: Bank, name: str, scores: Floats, sound: Bools, upcoming: int) -> Newcomer:
+    posterior = place_models(bank.fit.items.mean, scores[:, None])
+    mode, margin = posterior.mean[0], _TWO_SIDED_95 * posterior.standard_error[0]
+    bounds = np.column_stack([mode, mode - margin, mode + margin]).tolist()
+    totals = _drawn_totals(bank, posterior, scores)
+    rows = next_items(bank.fit.items, posterior, sound & np.isnan(scores), upcoming)
+    return Newcomer(
+        name,
+        int(np.count_nonzero(~np.isnan(scores))),
+        {name: Estimate(*three) for name, three in zip(bank.ability_names, bounds, strict=True)},
+        _estimate(np.sum(list(totals.values()), axis=0) / len(scores)),
+        {name: _estimate(total / len(bank.benchmarks[name])) for name, total in totals.items()},
+        [bank.items[row] for row in rows],
+    )
+
+
+def next_items(items: Gaussians, posterior: Gaussians, unasked: Bools, count: int) -> list[int]:
+    """The rows that would shrink one model's posterior most, each given those before it."""
+    slopes, unasked = items.mean[:, :-1], unasked.copy()
+    weights = Logits(items, posterior.with_constant()).moderated(slice(None))[1][:, 0]
+    precision = np.linalg.inv(posterior.covariance[0])
+    rows = []
+    for _ in range(min(count, int(unasked.sum()))):
+        gains = weights * np.sum(slopes @ np.linalg.inv(precision) * slopes, axis=1)
+        row = int(np.argmax(np.where(unasked, gains, -1)))
+        precision = precision + weights[row] * np.outer(slopes[row], slopes[row])
+        unasked[row] = False
+        rows.append(row)
+    return rows
+
+
+def _drawn_totals(bank: Bank, posterior: Gaussians, scores: Floats) -> dict[str, Floats]:
+    """Plausible totals on each benchmark: the answers given, and chance on the rest."""
+    rng = np.random.default_rng(0)
+    abilities = rng.multivariate_normal(posterior.mean[0], posterior.covariance[0], _DRAWS)
+    totals = {}
+    for name, rows in bank.benchmarks.items():
+        chances = chances_at(bank.fit.items.mean[rows[np.isnan(scores[rows])]], abilities)
+        luck = rng.normal(chances.sum(axis=0), np.sqrt(np.sum(chances * (1 - chances), axis=0)))
+        totals[name] = np.nansum(scores[rows]) + np.clip(luck, 0, len(chances))
+    return totals
+
+
+def _estimate(draws: Floats) -> Estimate:
+    return Estimate(float(draws.mean()), *np.quantile(draws, [0.025, 0.975]).tolist())

@@ -1,0 +1,114 @@
+"""The audit of a fit: one HTML page, the same findings as JSON, and a CSV file for each table."""
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+from matplotlib.figure import Figure
+
+from gateway_plugin.arrays import Floats
+from gateway_plugin.artifacts.artifact import Artifact
+from gateway_plugin.files import write_atomically
+from gateway_plugin.spreadsheet import write_csv
+from trainers.mirt.bank import Bank
+from trainers.mirt.records import Record, item_records, model_records, spread
+from trainers.mirt.scores import mean_scores
+from trainers.mirt.signals import Signal, audit_signals, followers
+from trainers.mirt.suspects import Suspect, find_suspects
+from trainers.reports.figures import new_figure
+from trainers.reports.page import write_page
+
+_FORMAT_VERSION = 1
+_ROWS_ON_THE_PAGE = 200
+_NAMED_ON_THE_MAP = 14
+
+
+def audit_findings(bank: Bank, artifact: Artifact, claims: Mapping[str, str]) -> dict[str, Any]:
+    stability = artifact.manifest.metrics["stability"]
+    return {
+        "format_version": _FORMAT_VERSION,
+        "artifact_version": artifact.version,
+        "held_out": artifact.manifest.metrics["held_out"],
+        "abilities": [
+            {"name": name, "benchmarks": benchmarks, "stability": stable}
+            for (name, benchmarks), stable in zip(followers(bank).items(), stability, strict=True)
+        ],
+        "benchmarks": list(map(asdict, audit_signals(bank, claims))),
+        "suspects": list(map(asdict, find_suspects(bank))),
+        "models": model_records(bank),
+        "items": item_records(bank),
+    }
+
+
+def write_report(folder: Path, bank: Bank, findings: Mapping[str, Any]) -> Path:
+    """Returns the page."""
+    write_atomically(folder / "audit.json", orjson.dumps(findings))
+    for table in ("benchmarks", "models", "items"):
+        _write_table(folder / f"audit_{table}.csv", findings[table], [])
+    header = [field.name for field in fields(Suspect)]
+    _write_table(folder / "audit_suspects.csv", findings["suspects"], header)
+    page = folder / "audit.html"
+    write_page(
+        page,
+        Path(__file__).with_name("audit.html"),
+        **findings,
+        model_map=_model_map(bank),
+        remarks=[remarks(Signal(**signal)) for signal in findings["benchmarks"]],
+        limit=_ROWS_ON_THE_PAGE,
+    )
+    return page
+
+
+def remarks(signal: Signal) -> str:
+    found = ["mixes signals"] if signal.mixed else []
+    if signal.off_claim:
+        source = f"claims {signal.claim}" if signal.claim else "its benchmark follows another"
+        found.append(f"{source} ({signal.expected})")
+    return "; ".join(found)
+
+
+def _write_table(path: Path, records: Sequence[Record], header_if_empty: list[str]) -> None:
+    rows = [dict(spread(record)) for record in records]
+    text = io.StringIO()
+    header = list(rows[0]) if rows else header_if_empty
+    write_csv(text, header, (list(row.values()) for row in rows))
+    write_atomically(path, text.getvalue().encode())
+
+
+def _model_map(bank: Bank) -> Figure:
+    """The first two abilities or, where there is one, that against the mean score."""
+    abilities, errors = bank.fit.abilities.mean, bank.fit.abilities.standard_error
+    plane = bank.fit.dimensions > 1
+    points = abilities[:, :2] if plane else np.column_stack([abilities, mean_scores(bank.scores)])
+    x, y = points.T
+    figure, axes = new_figure(9, 5.5)
+    if len(points) <= _ROWS_ON_THE_PAGE:
+        up = 1.96 * errors[:, 1] if plane else None
+        axes.errorbar(x, y, xerr=1.96 * errors[:, 0], yerr=up, fmt="o", ecolor="#b9c6d8")
+    else:
+        axes.scatter(x, y, s=6, alpha=0.35, linewidths=0, rasterized=True)
+    for model in _far_apart(np.nan_to_num(points)):
+        name = bank.models[model].rpartition("/")[2][:32]
+        side = "right" if points[model, 0] > 0 else "left"
+        spot = x[model], y[model]
+        axes.annotate(name, spot, (0, 6), textcoords="offset points", fontsize=8, ha=side)
+    titles = [f"{name}: {', '.join(own[:4])}"[:70] for name, own in followers(bank).items()]
+    axes.set_xlabel(titles[0].removesuffix(": "))
+    axes.set_ylabel(titles[1].removesuffix(": ") if plane else "mean score")
+    return figure
+
+
+def _far_apart(points: Floats) -> list[int]:
+    """Points with room for a name, the outermost first."""
+    scaled = (points - points.mean(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
+    named: list[int] = []
+    for at in np.argsort(-np.linalg.norm(scaled, axis=1)).tolist():
+        if len(named) == _NAMED_ON_THE_MAP:
+            break
+        if (np.abs(scaled[named] - scaled[at]) > (0.45, 0.04)).any(axis=1).all():
+            named.append(at)
+    return named

@@ -1,0 +1,96 @@
+"""A pruned benchmark, as a file of questions that can be put to a model."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+
+from gateway_plugin.errors import InvalidInput
+from gateway_plugin.files import write_atomically
+from trainers.mirt.bank import Bank, BankItem
+from trainers.mirt.pruning import prune_bank
+from trainers.progress import note
+from trainers.readers import Question, read_questions
+from trainers.readers.rows import listed
+
+
+@dataclass(frozen=True)
+class Kept:
+    benchmark: str
+    kept: int
+    items: int
+
+
+def count_to_keep(keep: str, total: int, benchmarks: int) -> int:
+    """`keep` is a number of items, or a share as in `10%` or `0.1`."""
+    if re.fullmatch(r"[0-9]{1,12}", keep) and int(keep):
+        return min(int(keep), total)
+    if found := re.fullmatch(r"([0-9]*\.?[0-9]+)(%?)", keep):
+        share = float(found[1]) / (100 if found[2] else 1)
+        if 0 < share <= 1:
+            return max(round(share * total), benchmarks)
+    raise InvalidInput(f"--keep takes a share, as in 10%, or a number of items; got {keep!r}")
+
+
+def write_short_form(
+    bank: Bank,
+    keep: str,
+    files: Sequence[Path],
+    columns: Sequence[str] | None,
+    out: Path,
+    seed: int,
+) -> list[Kept]:
+    """With `files` of questions, only items among them are kept, each with all of its columns."""
+    if out.suffix.lower() != ".jsonl":
+        raise InvalidInput(f"--out is written as JSON Lines, so its name ends in .jsonl; got {out}")
+    if out.exists() and any(map(out.samefile, files)):
+        raise InvalidInput(f"--out would overwrite {out}, which is an input")
+    questions = _questions(bank, files, columns, out.parent)
+    available = np.isin(np.arange(len(bank.items)), list(questions)) | (not files)
+    benchmarks = len({bank.items[row].benchmark for row in np.flatnonzero(available)})
+    count = count_to_keep(keep, int(available.sum()), benchmarks)
+    rows = prune_bank(bank, count, available, seed)
+    lines = [_line(bank.items[row], questions.get(row)) for row in rows.tolist()]
+    if not files:
+        note("the fit holds no answers to grade against; to keep them, name the questions' file")
+    encoded = (orjson.dumps(line, default=str, option=orjson.OPT_APPEND_NEWLINE) for line in lines)
+    write_atomically(out, b"".join(encoded))
+    return [
+        Kept(name, int(np.isin(own, rows).sum()), len(own)) for name, own in bank.benchmarks.items()
+    ]
+
+
+def _questions(
+    bank: Bank, files: Sequence[Path], columns: Sequence[str] | None, folder: Path
+) -> dict[int, Question]:
+    """By their rows in the bank."""
+    found: dict[int, Question] = {}
+    for path in files:
+        questions = read_questions(path, columns)
+        if any(one.file for one in questions) and folder.resolve() != path.parent.resolve():
+            raise InvalidInput(f"{path} names files beside it, so --out must be in {path.parent}")
+        rows = bank.rows_of((one.id, one.prompt) for one in questions).tolist()
+        if max(rows) < 0:
+            raise InvalidInput(
+                f"{path}: no question has the id or the prompt of an item in the fit, whose ids "
+                f"are like {listed([item.id for item in bank.items[:3]])}"
+            )
+        found |= {row: one for row, one in zip(rows, questions, strict=True) if row >= 0}
+    if 0 < len(found) < len(bank.items):
+        note(f"choosing among the {len(found)} of {len(bank.items)} items that have a question")
+    return found
+
+
+def _line(item: BankItem, question: Question | None) -> dict[str, Any]:
+    """A question's columns go by their roles, so that the file needs no `--column`."""
+    if question is None:
+        details = {"subset": item.subset, "prompt": item.prompt}
+        cells = {role: text for role, text in details.items() if text}
+    else:
+        cells = {role: question.row.get(role) for role in question.row.columns}
+    names = {"id": item.id, "task": item.benchmark}
+    return names | {role: cell for role, cell in cells.items() if role not in names}

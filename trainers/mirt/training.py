@@ -1,0 +1,103 @@
+"""From evidence to a validated item bank, and from that to a published artifact."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gateway_plugin.artifacts.artifact import MIRT, Artifact, Provenance
+from gateway_plugin.artifacts.store import Store
+from gateway_plugin.errors import InvalidInput
+from gateway_plugin.profiles.abilities import ABILITIES, Abilities, Dimension, ModelAbilities
+from trainers.evidence import Evidence
+from trainers.mirt.bank import Bank, BankItem, rows_by_name
+from trainers.mirt.fitting import fit_mirt
+from trainers.mirt.scores import answer_counts, constant_columns
+from trainers.mirt.signals import followers
+from trainers.mirt.validation import CrossValidation, Quality, Trial
+from trainers.progress import note
+
+_MOST_CHOSEN_DIMENSIONS = 6
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`held_out` is by predictor: `benchmark_mean`, and `mirt_N` for each N dimensions tried."""
+
+    held_out: dict[str, Quality]
+    stability: list[float]
+
+
+def train_bank(evidence: Evidence, dimensions: int | None, seed: int) -> tuple[Bank, Validation]:
+    """With no `dimensions`, they are added while each predicts held-out cells better."""
+    most = _most_dimensions(evidence)
+    if dimensions and dimensions > most:
+        raise InvalidInput(
+            f"{len(evidence.items)} items and {len(evidence.models)} models support no more than "
+            f"--dimensions {most}"
+        )
+    items = tuple(map(BankItem.of, evidence.items))
+    folds = CrossValidation(evidence.scores, seed)
+    if dimensions:
+        trials = {dimensions: _trial(folds, dimensions)}
+    else:
+        dimensions, trials = _search(folds, min(most, _MOST_CHOSEN_DIMENSIONS))
+    fit = fit_mirt(evidence.scores, dimensions, seed)
+    baseline = folds.benchmark_means(rows_by_name(item.benchmark for item in items).values())
+    held_out = {f"mirt_{size}": trial.forecast.quality for size, trial in trials.items()}
+    validation = Validation(
+        {"benchmark_mean": baseline.quality, **held_out},
+        trials[dimensions].stability(fit.abilities.mean),
+    )
+    return Bank(items, evidence.models, evidence.scores, fit), validation
+
+
+def publish(store: Store, bank: Bank, validation: Validation, data: str, seed: int) -> Artifact:
+    """`data` is the evidence's fingerprint."""
+
+    def write(folder: Path) -> None:
+        (folder / ABILITIES).write_text(served_abilities(bank).model_dump_json(), encoding="utf-8")
+        bank.write(folder)
+
+    provenance = Provenance(data_fingerprint=data, seed=seed, metrics=asdict(validation))
+    return store.publish(MIRT, write, provenance, check=Bank.load)
+
+
+def served_abilities(bank: Bank) -> Abilities:
+    abilities = bank.fit.abilities
+    columns = abilities.mean, abilities.standard_error, answer_counts(bank.scores)
+    return Abilities(
+        dimensions=tuple(
+            Dimension(name=name, benchmarks=tuple(benchmarks))
+            for name, benchmarks in followers(bank).items()
+        ),
+        models={
+            name: ModelAbilities(
+                ability=mean.tolist(), standard_error=error.tolist(), answers=count
+            )
+            for name, mean, error, count in zip(bank.models, *columns, strict=True)
+        },
+    )
+
+
+def _most_dimensions(evidence: Evidence) -> int:
+    if evidence.battles and np.isnan(evidence.scores).all():
+        raise InvalidInput("the files hold battles; this needs each model's score on each item")
+    if constant_columns(evidence.scores.T).all():
+        raise InvalidInput("no item tells the models apart: none has different scores from two")
+    return min(len(evidence.items), len(evidence.models) - 1)
+
+
+def _search(folds: CrossValidation, most: int) -> tuple[int, dict[int, Trial]]:
+    trials = {1: _trial(folds, 1)}
+    for dimensions in range(2, most + 1):
+        trials[dimensions] = _trial(folds, dimensions)
+        if not trials[dimensions].forecast.beats(trials[dimensions - 1].forecast):
+            return dimensions - 1, trials
+    note(f"the search ends at {most}; --dimensions sets another number")
+    return most, trials
+
+
+def _trial(folds: CrossValidation, dimensions: int) -> Trial:
+    note(f"cross-validating a {dimensions}-dimensional fit")
+    return folds.trial(dimensions)

@@ -1,0 +1,98 @@
+"""Cross-validation over cells: how well a fit predicts, and how stable it is across seeds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gateway_plugin.arrays import Floats, Ints
+from trainers.mirt.fitting import fit_mirt
+from trainers.mirt.rotation import aligned
+from trainers.mirt.scores import answer_counts, correlations
+
+# Three of ten folds: each fit sees nine tenths of the cells, at under a third of the full cost.
+_FOLDS, _FOLDS_USED = 10, 3
+_LEAST_RELATIVE_GAIN = 0.002
+
+
+@dataclass(frozen=True)
+class Quality:
+    """NaN when no cell was held out."""
+
+    log_loss: float
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Predicted `chances` of the held-out `scores`."""
+
+    scores: Floats
+    chances: Floats
+
+    @property
+    def losses(self) -> Floats:
+        chances = np.clip(self.chances.astype(np.float64), 1e-6, 1 - 1e-6)
+        return -(self.scores * np.log(chances) + (1 - self.scores) * np.log1p(-chances))
+
+    @property
+    def quality(self) -> Quality:
+        if not len(self.scores):
+            return Quality(np.nan, np.nan)
+        right = np.where(self.chances > 0.5, self.scores, 1 - self.scores)
+        return Quality(float(self.losses.mean()), float(right.mean()))
+
+    def beats(self, other: "Forecast") -> bool:
+        """By two standard errors, and by enough to be worth a dimension."""
+        if len(self.scores) < 2:
+            return False
+        gains = other.losses - self.losses
+        noise = 2 * gains.std(ddof=1) / np.sqrt(len(gains))
+        return bool(gains.mean() > max(noise, _LEAST_RELATIVE_GAIN * other.losses.mean()))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The fits of one number of dimensions. Each has its own fold and its own seed."""
+
+    forecast: Forecast
+    abilities: list[Floats]
+
+    def stability(self, final: Floats) -> list[float]:
+        """For each ability, its lowest correlation with an aligned refit."""
+        refits = np.stack([aligned(refit, final) for refit in self.abilities], axis=2)
+        return [
+            float(correlations(ability, refits[:, dimension]).min())
+            for dimension, ability in enumerate(final.T)
+        ]
+
+
+class CrossValidation:
+    def __init__(self, scores: Floats, seed: int) -> None:
+        self._scores = scores.astype(np.float32)
+        self._seed = seed
+        folds = np.random.default_rng(seed).integers(_FOLDS, size=scores.shape, dtype=np.int8)
+        self._held = [(folds == fold) & ~np.isnan(scores) for fold in range(_FOLDS_USED)]
+
+    def trial(self, dimensions: int) -> Trial:
+        chances, abilities = [], []
+        for number, held in enumerate(self._held, 1):
+            fit = fit_mirt(np.where(held, np.nan, self._scores), dimensions, self._seed + number)
+            chances.append(fit.chances()[held])
+            abilities.append(fit.abilities.mean)
+        return Trial(self._forecast(chances), abilities)
+
+    def benchmark_means(self, benchmarks: Iterable[Ints]) -> Forecast:
+        """The baseline: each cell is predicted by its model's mean on its benchmark."""
+        groups, chances = list(benchmarks), []
+        for held in self._held:
+            means = np.where(held, np.nan, self._scores)
+            for rows in groups:
+                seen = means[rows]
+                means[rows] = (np.nansum(seen, axis=0) + 0.5) / (answer_counts(seen) + 1)
+            chances.append(means[held])
+        return self._forecast(chances)
+
+    def _forecast(self, chances: list[Floats]) -> Forecast:
+        scores = [self._scores[held] for held in self._held]
+        return Forecast(np.concatenate(scores), np.concatenate(chances))
