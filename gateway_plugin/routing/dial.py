@@ -6,8 +6,10 @@ evidence shows what each rate keeps and what it spends.
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,12 +17,16 @@ from gateway_plugin.arrays import Bools, Floats, Ints
 from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.model import RouterModel
 
-# In quality for each typical cost. The steps are fine enough to move quality by a few thousandths.
-_RATES_A_DECADE = 24
-# Standard errors taken off the measured quality, so that a lucky sample does not set the promise.
-_CAUTION = 0.5
+_RATES_A_DECADE = 12
+# Where neighbouring rates differ by more quality than this, rates between them are tried too.
+_QUALITY_STEP = 0.002
+_REFINEMENTS = 4
+_REFINED_FROM = 0.8
+_TOLERATED_ERROR = 0.01
+# The standard errors by which routing must beat the best model, for `max` to use it.
+_CONVINCING = 1.0
 # Quality is not given up to save less than this share of the bill.
-_WORTHWHILE_SAVING = 0.02
+_WORTHWHILE_SAVING = 0.01
 _MOST_ROWS = 8000
 
 
@@ -28,11 +34,13 @@ _MOST_ROWS = 8000
 class Setting:
     """A rule, and its quality and cost on held-out evidence as shares of the best model's.
 
-    With no `rate`, the rule is to use the best model alone.
+    With no `rate`, the rule is to use the best model alone. `error` is the quality's standard
+    error.
     """
 
     rate: float | None
     quality: float
+    error: float
     cost: float
 
 
@@ -43,12 +51,13 @@ class Dial:
 
     def __init__(self, model: RouterModel, offers: Sequence[Offer], columns: list[int]) -> None:
         held_out = model.held_out
-        rows = telling_rows(held_out.observed[:, columns])
+        rows = telling_rows(held_out.covered[:, columns])
         cells = np.ix_(rows, np.array(columns))
         outcome = held_out.outcome[cells].astype(np.float32)
         predicted = held_out.predicted[cells].astype(np.float32)
-        output_tokens = model.clusters.output_tokens[held_out.cluster[rows]][:, columns]
-        cost = costs(offers, held_out.input_tokens[rows], output_tokens)
+        fitted = held_out.fitted_codes[cells] / np.float32(255)
+        output_tokens = held_out.mixture()[rows] @ model.clusters.output_tokens[:, columns]
+        cost = costs(offers, held_out.input_tokens[rows], output_tokens).astype(np.float32)
 
         self.overall: list[float] = np.clip(outcome.mean(axis=0), 0, 1).tolist()
         self.ranking: list[int] = np.lexsort((cost.mean(axis=0), -outcome.mean(axis=0))).tolist()
@@ -56,13 +65,12 @@ class Dial:
         # At one price for all, a shorter answer is no reason to take a worse model.
         priced = len({(offer.input_price, offer.output_price) for offer in offers}) > 1
         rates = candidate_rates(cost) if priced else [0.0]
-        self._promises, self._settings = _calibrate(
-            predicted, outcome, cost, self.ranking[0], rates
-        )
+        replay = partial(_replay, predicted, fitted, outcome, cost, self.ranking[0])
+        self._promises, self._settings = _calibrate(replay, rates)
 
     def setting(self, quality: float) -> Setting:
         """The cheapest rule that keeps `quality`, or the best rule when none does."""
-        return self._settings[min(bisect_left(self._promises, quality), len(self._settings) - 1)]
+        return self._settings[bisect_left(self._promises, quality)]
 
 
 def costs(offers: Sequence[Offer], input_tokens: Floats, output_tokens: Floats) -> Floats:
@@ -82,35 +90,52 @@ def candidate_rates(cost: Floats) -> list[float]:
     return [0.0, *np.geomspace(low, high, steps).tolist()]
 
 
-def telling_rows(observed: Bools) -> Ints:
-    """The prompts on which most of the pool was measured."""
-    measured = observed.sum(axis=1)
+def telling_rows(covered: Bools) -> Ints:
+    """The prompts of the files that measured most of the pool."""
+    measured = covered.sum(axis=1)
     enough = np.sort(measured)[-min(len(measured), 100)]
     rows = np.flatnonzero(measured >= min(enough, enough // 2 + 1))
     return rows[:: math.ceil(len(rows) / _MOST_ROWS)]
 
 
+def _replay(
+    predicted: Floats, fitted: Floats, outcome: Floats, cost: Floats, best: int, rate: float
+) -> Setting:
+    """The worse of what the held-out fits and the final fit would keep.
+
+    Alike prompts change model at nearly one rate, and the final fit may put that rate elsewhere.
+    """
+    rows, charge = np.arange(len(outcome)), rate * cost
+    unseen, final = (predicted - charge).argmax(axis=1), (fitted - charge).argmax(axis=1)
+    gains = min(outcome[rows, unseen], outcome[rows, final], key=np.sum) - outcome[:, best]
+    gains /= max(outcome[:, best].mean(), 1e-9)
+    best_cost = cost[:, best].sum()
+    share = float(cost[rows, final].sum() / best_cost) if best_cost else 1.0
+    return Setting(rate, 1 + float(gains.mean()), float(gains.std()) / len(rows) ** 0.5, share)
+
+
 def _calibrate(
-    predicted: Floats, outcome: Floats, cost: Floats, best: int, rates: list[float]
+    replay: Callable[[float], Setting], rates: list[float]
 ) -> tuple[list[float], list[Setting]]:
     """The rules worth using, and the quality that each can promise, in rising order."""
-    rows = np.arange(len(outcome))
-    best_quality = max(float(outcome[:, best].mean()), 1e-9)
-    best_cost = float(cost[:, best].mean())
-    rules = [(1.0, Setting(None, 1.0, 1.0))]
-    for rate in rates:
-        picks = (predicted - rate * cost).argmax(axis=1)
-        gains = (outcome[rows, picks] - outcome[:, best]) / best_quality
-        quality = 1 + float(gains.mean())
-        promise = quality - _CAUTION * float(gains.std()) / math.sqrt(len(rows))
-        share = float(cost[rows, picks].mean()) / best_cost if best_cost else 1.0
-        rules.append((promise, Setting(rate, quality, share)))
-
+    alone, routed = Setting(None, 1.0, 0.0, 1.0), [replay(rate) for rate in rates]
+    for _ in range(_REFINEMENTS):
+        tried = sorted((each.rate or 0.0, min(each.quality, 1)) for each in routed)
+        routed += [
+            replay((low + high) / 2)
+            for (low, before), (high, after) in pairwise(tried)
+            if abs(before - after) > _QUALITY_STEP and max(before, after) > _REFINED_FROM
+        ]
     # Above the best model's quality, a peak in the curve is luck: `max` takes rate 0 or nothing.
-    top = max(rules[:2], key=lambda rule: rule[0])
-    kept = [(math.inf, top[1])]
-    for promise, setting in sorted(rules, key=lambda rule: (-min(rule[0], 1), rule[1].cost)):
-        if setting.cost < (1 - _WORTHWHILE_SAVING) * kept[-1][1].cost:
-            kept.append((min(promise, 1), setting))
+    gains = routed[0].quality - 1 > _CONVINCING * routed[0].error
+    kept = [routed[0] if gains else alone]
+    for setting in sorted([alone, *routed], key=lambda rule: (-_promise(rule), rule.cost)):
+        if setting.cost < (1 - _WORTHWHILE_SAVING) * kept[-1].cost:
+            kept.append(setting)
     kept.reverse()
-    return [promise for promise, _ in kept], [setting for _, setting in kept]
+    return [*map(_promise, kept[:-1]), math.inf], kept
+
+
+def _promise(setting: Setting) -> float:
+    """Thin evidence promises less than it measured, so that a lucky sample does not set it."""
+    return min(1.0, setting.quality - max(0.0, setting.error - _TOLERATED_ERROR))

@@ -1,12 +1,12 @@
 """Tells text that an English encoder can read from text that it would only guess at."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from safetensors.numpy import save_file
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.routing.tokens import Tokens
 
@@ -22,8 +22,7 @@ class Language:
     """
 
     def __init__(self, tokens: Tokens, foreignness: Floats) -> None:
-        self.tokens, self._foreignness = tokens, foreignness
-        self._of_token: list[float] = foreignness.tolist()
+        self.tokens, self._foreignness = tokens, foreignness.astype(np.float32)
 
     @classmethod
     def load(cls, artifact: Artifact, tokens: Tokens) -> Self:
@@ -33,5 +32,5 @@ class Language:
         self.tokens.save(folder)
         save_file({"foreignness": self._foreignness}, folder / FOREIGNNESS)
 
-    def is_foreign(self, distinct_tokens: Iterable[int]) -> bool:
-        return sum(map(self._of_token.__getitem__, distinct_tokens)) > _FOREIGN_FROM
+    def is_foreign(self, distinct_tokens: Ints) -> bool:
+        return float(np.add.reduce(self._foreignness.take(distinct_tokens))) > _FOREIGN_FROM

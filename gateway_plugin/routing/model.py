@@ -1,7 +1,7 @@
 """What a router artifact holds. None of it depends on the pool or its prices."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -55,16 +55,22 @@ class Clusters:
 class HeldOut:
     """N training prompts, each predicted by a fit that had not seen it. It calibrates the dial.
 
-    Where a cell was not `observed`, its `outcome` is what the model's ability and the prompt's
-    difficulty lead one to expect.
+    Where a cell was not measured, its `outcome` is what the prompt's difficulty and the model's
+    profile lead one to expect. `covered` says that the model was measured in the prompt's file.
     """
 
     predicted: Floats  # N x M
     outcome: Floats  # N x M
-    observed: Bools  # N x M
+    covered: Bools  # N x M
     input_tokens: Floats  # N
-    cluster: Ints  # N
+    fitted_codes: Ints  # N x M: the final fit's predictions, in 255ths
+    mixture_codes: Ints  # N x K: the final fit's mixture, in 255ths
     digest: Ints  # N: a hash of the prompt, whose text is not kept
+
+    def mixture(self) -> Floats:
+        weights: Floats = self.mixture_codes.astype(np.float32)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights
 
 
 @dataclass(frozen=True)
@@ -118,23 +124,25 @@ class RouterModel:
         )
 
     def column(self, offer: Offer) -> int:
-        """Where the offer's profile is. Its own measurements win over its `like`."""
-        for name in filter(None, (offer.name, offer.like)):
-            if (known := self.aliases.get(name, name)) in self.models:
-                return self.models.index(known)
-        wanted = offer.like or offer.name
-        spellings = {name.lower(): name for name in (*self.aliases, *self.models)}
-        close = difflib.get_close_matches(wanted.lower(), spellings, n=3, cutoff=0.5)
-        hint = f"closest: {', '.join(spellings[name] for name in close)}"
-        if not close:
-            hint = f"it knows {', '.join(self.models[:8])}{', ...' * (len(self.models) > 8)}"
-        subject = (
-            f"{wanted!r}, which {offer.name!r} is said to be like" if offer.like else repr(wanted)
-        )
-        raise InvalidInput(
-            f"the router does not know the model {subject} ({hint}). Declare it `like:` a known "
-            "model, or measure it with `assay calibrate` or `assay add-model`"
-        )
+        return find_column(offer, self.models, self.aliases)
+
+
+def find_column(offer: Offer, models: Sequence[str], aliases: Mapping[str, str]) -> int:
+    """Where the offer's profile is. Its own measurements win over its `like`."""
+    for name in filter(None, (offer.name, offer.like)):
+        if (known := aliases.get(name, name)) in models:
+            return models.index(known)
+    wanted = offer.like or offer.name
+    spellings = {name.lower(): name for name in (*aliases, *models)}
+    close = difflib.get_close_matches(wanted.lower(), spellings, n=3, cutoff=0.5)
+    hint = f"closest: {', '.join(spellings[name] for name in close)}"
+    if not close:
+        hint = f"it knows {', '.join(models[:8])}{', ...' * (len(models) > 8)}"
+    subject = f"{wanted!r}, which {offer.name!r} is said to be like" if offer.like else repr(wanted)
+    raise InvalidInput(
+        f"the router does not know the model {subject} ({hint}). Declare it `like:` a known "
+        "model, or measure it with `assay calibrate` or `assay add-model`"
+    )
 
 
 def softmax(logits: Floats) -> Floats:
@@ -151,4 +159,9 @@ def unit(rows: Floats) -> Floats:
 def _load_encoder(artifact: Artifact, name: str) -> Encoder:
     if name == StaticEncoder.name:
         return StaticEncoder.load(artifact)
+    if name == "sentence-transformer":
+        # Imported here, so that a gateway on the static encoder does not load onnxruntime for it.
+        from gateway_plugin.routing.sentence_encoder import SentenceEncoder
+
+        return SentenceEncoder.load(artifact)
     raise BadArtifact(f"{artifact} uses the encoder {name!r}: upgrade Assay")

@@ -6,7 +6,6 @@ other is a projection of its TF-IDF over tokens and token pairs, which carries i
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -17,7 +16,7 @@ from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.routing.encoder import READ_CHARS
 from gateway_plugin.routing.language import Language
-from gateway_plugin.routing.tokens import Tokens
+from gateway_plugin.routing.tokens import TERMS, Tokens
 
 _TOKEN_TABLE = "tokens.safetensors"
 _LEXICON = "lexicon.safetensors"
@@ -27,7 +26,7 @@ _LENGTH_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of int8, each with its own scale."""
+    """Rows of int8, each with its own scale. They are served so, since cache misses cost most."""
 
     codes: Ints
     scales: Floats
@@ -36,10 +35,11 @@ class Table:
     def quantize(cls, rows: Floats) -> Self:
         scales = np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-12) / 127
         codes = np.ascontiguousarray(np.rint(rows / scales), np.int8)
-        return cls(codes, scales.astype(np.float32))
+        return cls(codes, scales[:, 0].astype(np.float32))
 
-    def rows(self) -> Floats:
-        return np.multiply(self.codes, self.scales, dtype=np.float32)
+    def total(self, rows: Ints) -> Floats:
+        total: Floats = self.scales.take(rows).dot(self.codes.take(rows, 0).astype(np.float32))
+        return total
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Vocabulary:
 
 
 class StaticEncoder:
-    """`projection` has a row for each of the `terms`: two token ids, or one and then -1."""
+    """`projection` has a row for each of the `terms` that training kept."""
 
     name: ClassVar[str] = "static"
     blocking: ClassVar[bool] = False
@@ -78,15 +78,14 @@ class StaticEncoder:
     ) -> None:
         self._vocabulary, self._language = vocabulary, language
         self._terms, self._projection = terms, projection
-        self._token_rows = vocabulary.vectors.rows()
-        # Rows count from 1, so that `filter(None, ...)` drops only the terms that have none.
-        self._term_rows = np.pad(projection.rows(), ((1, 0), (0, 0)))
-        self._row_of: dict[object, int] = {
-            first if second < 0 else (first, second): row
-            for row, (first, second) in enumerate(terms.tolist(), 1)
-        }
-        self.subject_size: int = self._token_rows.shape[1]
-        self._size = self.subject_size + self._term_rows.shape[1] + 1
+        # Terms that training did not keep share a last row of zeros.
+        self._term_rows = Table(
+            np.pad(projection.codes, ((0, 1), (0, 0))), np.pad(projection.scales, (0, 1))
+        )
+        self._row_of = np.full(TERMS, len(terms), np.uint16)
+        self._row_of[terms] = np.arange(len(terms))
+        self.subject_size: int = vocabulary.vectors.codes.shape[1]
+        self._size = self.subject_size + projection.codes.shape[1] + 1
 
     @classmethod
     def load(cls, artifact: Artifact) -> Self:
@@ -100,16 +99,16 @@ class StaticEncoder:
         save_file({"terms": self._terms, **vars(self._projection)}, folder / _LEXICON)
 
     def encode(self, text: str) -> Floats:
-        ids = self._vocabulary.tokens.of(text)
-        tokens = [*{*ids}]
+        tokens, terms = self._vocabulary.tokens.terms(text)
         vector = np.zeros(self._size, np.float32)
         if self._language.is_foreign(tokens):
             return vector
-        rows = [*filter(None, map(self._row_of.get, (*tokens, *{*pairwise(ids)})))]
-        subject, form = vector[: self.subject_size], vector[self.subject_size : -1]
-        np.add.reduce(self._token_rows.take(tokens, 0), out=subject)
-        np.add.reduce(self._term_rows.take(rows, 0), out=form)
-        subject *= (2 * float(subject.dot(subject)) + 1e-12) ** -0.5
-        form *= (2 * float(form.dot(form)) + 1e-12) ** -0.5
+        _half(self._vocabulary.vectors.total(tokens), vector[: self.subject_size])
+        _half(self._term_rows.total(self._row_of.take(terms)), vector[self.subject_size : -1])
         vector[-1] = _LENGTH_WEIGHT * math.log(min(len(text) + 1, READ_CHARS) / _TYPICAL_CHARS)
         return vector
+
+
+def _half(total: Floats, out: Floats) -> None:
+    """Scale to half of a unit vector's squared length."""
+    np.multiply(total, (2 * float(total.dot(total)) + 1e-12) ** -0.5, out)

@@ -1,27 +1,40 @@
 """Token ids at the price of a dictionary look-up for each word."""
 
 import re
-from itertools import chain
+import struct
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 from tokenizers import Tokenizer
 
+from gateway_plugin.arrays import Ints
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.routing.encoder import excerpt
 
 _TOKENIZER = "tokenizer.json"
-_WORD = re.compile(r"\w+|\S|\n")
-_CACHED_WORDS = 50_000
+_PART = re.compile(r"\w+|.")
+_CACHED_WORDS = 60_000
 _CACHED_WORD_CHARS = 32
 
 # Layout and case say what kind of request a text is, and an uncased tokenizer drops both. They
 # are put back as ids that BERT's vocabulary leaves unused.
-START, END, NEWLINE, CAPITAL = MARKS = (1, 2, 3, 4)
+MARKS = (1, 2, 3, 4)
+_START, _END, _NEWLINE, _CAPITAL = MARKS
+_MARK_OF = {"\x02": _START, "\x03": _END, "\x04": _NEWLINE}
+
+# A term is a token's id, or a number from `_FIRST_PAIR` up that a pair of tokens hashes to.
+_FIRST_PAIR = np.uint32(1 << 16)
+_PAIR_BUCKETS = np.uint32(458_747)
+TERMS = int(_FIRST_PAIR + _PAIR_BUCKETS)
+_PAST_TERMS = np.array([TERMS])
 
 
-class Tokens(dict[str, tuple[int, ...]]):
-    """A bounded cache of words in front of a WordPiece tokenizer. Threads may share it."""
+class Tokens(dict[str, bytes]):
+    """A bounded cache in front of a WordPiece tokenizer, from words to their 16-bit ids.
+
+    Threads may share it.
+    """
 
     def __init__(self, definition: str) -> None:
         self._definition = definition
@@ -35,24 +48,39 @@ class Tokens(dict[str, tuple[int, ...]]):
     def save(self, folder: Path) -> None:
         (folder / _TOKENIZER).write_text(self._definition, encoding="utf-8")
 
-    def __missing__(self, word: str) -> tuple[int, ...]:
-        if word == "\n":
-            ids = [NEWLINE]
-        elif word.isascii() and word.isalnum():
-            # Such a word needs no normaliser, and skipping it is several times faster.
-            ids = [piece.id for piece in self._pieces(word.lower())]
+    def terms(self, text: str) -> tuple[Ints, Ints]:
+        """The distinct tokens of `text`, and those together with its distinct pairs of tokens."""
+        words = f"\x02 {excerpt(text)} \x03".replace("\n", " \x04 ").split()
+        packed = b"".join(map(self.__getitem__, words))
+        # Reading four bytes at every second byte gives each pair of neighbours as one number.
+        pairs = np.ndarray(len(packed) // 2 - 1, "<u4", packed, 0, (2,)) % _PAIR_BUCKETS
+        pairs += _FIRST_PAIR
+        terms = np.concatenate((np.frombuffer(packed, "<u2"), pairs, _PAST_TERMS), dtype=np.intp)
+        terms.sort()
+        terms = terms[:-1][terms[:-1] != terms[1:]]
+        return terms[: terms.searchsorted(1 << 16)], terms
+
+    def __missing__(self, word: str) -> bytes:
+        if word.isalnum() or len(parts := _PART.findall(word)) == 1:
+            ids = self._tokenize(word)
+            packed = struct.pack(f"<{len(ids)}H", *ids)
         else:
-            ids = self._tokenizer.encode(encodable(word), add_special_tokens=False).ids
-        found = (CAPITAL, *ids) if word[0].isupper() else tuple(ids)
+            packed = b"".join(map(self.__getitem__, parts))
         if len(word) <= _CACHED_WORD_CHARS:
             if len(self) >= _CACHED_WORDS:
                 self.clear()
-            self[word] = found
-        return found
+            self[word] = packed
+        return packed
 
-    def of(self, text: str) -> list[int]:
-        words = _WORD.findall(excerpt(text))
-        return [START, *chain.from_iterable(map(self.__getitem__, words)), END]
+    def _tokenize(self, part: str) -> list[int]:
+        if part in _MARK_OF:
+            return [_MARK_OF[part]]
+        if part.isascii() and part.isalnum():
+            # Such a word needs no normaliser, and skipping it is several times faster.
+            ids = [piece.id for piece in self._pieces(part.lower())]
+        else:
+            ids = self._tokenizer.encode(encodable(part), add_special_tokens=False).ids
+        return [_CAPITAL, *ids] if part[0].isupper() else ids
 
 
 def encodable(text: str) -> str:

@@ -16,14 +16,14 @@ from trainers.ecc import gain, quality
 from trainers.ecc.clustering import Clustering, fit_clusters
 from trainers.ecc.comparisons import PUBLISHED_PAIRS, Comparisons
 from trainers.ecc.familiarity import fit_familiarity
-from trainers.ecc.folds import FOLDS, prompt_key, split
+from trainers.ecc.folds import FOLDS, prompt_key, prompts_of, split
 from trainers.ecc.gate import Gate, fit_gate
 from trainers.ecc.outcomes import Outcomes, tabulate
 from trainers.evidence import Evidence
 
 _GATE_PAIRS = 20
 _PULLS = (0.1, 0.7)
-_SIZE_FACTORS = (0.25, 0.5, 0.8)
+_SIZE_FACTORS = (0.15, 0.3, 0.45)
 _MOST_CLUSTERS = 96
 # Settings are compared on as many folds as it takes to hold out this many prompts.
 _VALIDATION_PROMPTS = 2500
@@ -45,7 +45,7 @@ class Fit:
     outcomes: Outcomes
     folds: list[tuple[Ints, Ints]]
     overall_strengths: Floats
-    metrics: dict[str, float]
+    gains: dict[str, float]
 
 
 class _Sample:
@@ -94,11 +94,11 @@ def fit_router(
     advance: Callable[[int], None] = lambda steps: None,
 ) -> Fit:
     """The model has no default pool yet. `advance` is called for each of `STEPS`."""
-    prompts = [item.prompt for item in evidence.items]
+    prompts = prompts_of(evidence)
     encoded = np.stack([encoder.encode(prompt) for prompt in prompts])
     centre = encoded.mean(axis=0)
     features, outcomes = unit(encoded - centre), tabulate(evidence, weights)
-    folds = split(prompts, np.random.default_rng(seed))
+    folds = split(evidence.items, np.random.default_rng(seed))
     settings, trials = _validate(evidence, features, outcomes, folds, seed, advance)
     trust, _ = _trust(trials, outcomes)
     forecasts = [trial.forecast for trial in trials]
@@ -125,11 +125,16 @@ def fit_router(
         "evidence": mixture.T @ (outcomes.weights > 0),
     }
     clusters = Clusters(**{name: np.asarray(part, np.float32) for name, part in parts.items()})
-    held_out = _held_out(prompts, outcomes, mixture, trials, trust)
+    held_out = _held_out(prompts, features, outcomes, clusters, trials, trust)
     advance(1)
-    metrics = {"clusters": settings.clusters, **_gains(forecasts, contrast, probe_weight)}
+    gains = _gains(forecasts, contrast, probe_weight)
     model = RouterModel(encoder, evidence.models, clusters, held_out, offers=())
-    return Fit(model, features, outcomes, folds, whole.overall, metrics)
+    return Fit(model, features, outcomes, folds, whole.overall, gains)
+
+
+def codes(shares: Floats) -> Ints:
+    found: Ints = np.rint(255 * np.clip(shares, 0, 1)).astype(np.uint8)
+    return found
 
 
 def digests(prompts: Sequence[str]) -> Ints:
@@ -175,17 +180,26 @@ def _trust(trials: list[_Trial], outcomes: Outcomes) -> tuple[Floats, float]:
 
 
 def _held_out(
-    prompts: list[str], outcomes: Outcomes, mixture: Floats, trials: list[_Trial], trust: Floats
+    prompts: list[str],
+    features: Floats,
+    outcomes: Outcomes,
+    clusters: Clusters,
+    trials: list[_Trial],
+    trust: Floats,
 ) -> HeldOut:
     predicted = np.zeros(outcomes.scores.shape, np.float16)
+    outcome = outcomes.scores.copy()
     for trial in trials:
+        surprise = quality.expected_surprise(trial.departures, trust)
+        outcome[trial.rows] += surprise * (outcomes.weights[trial.rows] == 0)
         predicted[trial.rows] = np.clip(trial.mean + np.tensordot(trust, trial.departures, 1), 0, 1)
     return HeldOut(
         predicted,
-        outcomes.scores.astype(np.float16),
-        outcomes.weights > 0,
+        outcome.astype(np.float16),
+        outcomes.covered,
         np.array([len(prompt) / CHARS_PER_TOKEN for prompt in prompts], np.float32),
-        mixture.argmax(axis=1).astype(np.uint8),
+        codes(clusters.expected_quality(features)),
+        codes(clusters.mixture(features)),
         digests(prompts),
     )
 

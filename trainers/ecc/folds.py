@@ -5,8 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from gateway_plugin.arrays import Ints
+from trainers.evidence import Evidence, Item
 
 FOLDS = 5
+
+
+def prompts_of(evidence: Evidence) -> list[str]:
+    return [item.prompt for item in evidence.items]
 
 
 def prompt_key(prompt: str) -> str:
@@ -14,9 +19,15 @@ def prompt_key(prompt: str) -> str:
     return " ".join(prompt.casefold().split())
 
 
-def split(prompts: Sequence[str], rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
+def prompt_groups(items: Sequence[Item]) -> Ints:
+    """One number, counted from 0, for all copies of a prompt with the same image or sound."""
+    groups: dict[tuple[str, str], int] = {}
+    keys = ((prompt_key(item.prompt), item.media) for item in items)
+    return np.array([groups.setdefault(key, len(groups)) for key in keys], np.int64)
+
+
+def split(items: Sequence[Item], rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
     """Training rows and held-out rows, for each fold. Copies of a prompt stay together."""
-    groups: dict[str, int] = {}
-    group = [groups.setdefault(prompt_key(prompt), len(groups)) for prompt in prompts]
-    fold = rng.permutation(len(groups))[group] % FOLDS
+    groups = prompt_groups(items)
+    fold = rng.permutation(groups.max() + 1)[groups] % FOLDS
     return [(np.flatnonzero(fold != held), np.flatnonzero(fold == held)) for held in range(FOLDS)]

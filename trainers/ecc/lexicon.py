@@ -1,8 +1,6 @@
 """Fits the static encoder's lexical half to a set of prompts."""
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -17,13 +15,11 @@ from gateway_plugin.routing.language import Language
 from gateway_plugin.routing.static_encoder import StaticEncoder, Table, Vocabulary
 from gateway_plugin.routing.tokens import Tokens
 
-_MOST_TERMS = 16_000
+_MOST_TERMS = 14_000
 _MOST_PROMPTS = 20_000
 _DIMENSIONS = 96
 _SEEN_BOOST = 2.0
 _ODDS_OF_ONE_TOKEN = (0.01, 20.0)
-
-_Term = int | tuple[int, int]
 
 
 def starter_vocabulary() -> Vocabulary:
@@ -35,23 +31,16 @@ def starter_vocabulary() -> Vocabulary:
 
 def fit_static_encoder(vocabulary: Vocabulary, prompts: Sequence[str]) -> StaticEncoder:
     """A truncated SVD of TF-IDF, with the IDF folded into the projection. It sees no outcomes."""
-    documents = [vocabulary.tokens.of(text) for text in _sample(prompts)]
-    counts: Counter[_Term] = Counter()
-    for ids in documents:
-        counts.update(_terms(ids))
-    kept = [(term, count) for term, count in counts.most_common(_MOST_TERMS) if count > 1]
-    column = {term: place for place, (term, _) in enumerate(kept)}
-    idf = 1 + np.log(len(documents) / np.array([count for _, count in kept], np.float32))
-
-    present = [
-        np.array([column[term] for term in _terms(ids) if term in column], np.int32)
-        for ids in documents
-    ]
-    places, starts = np.concatenate(present), np.cumsum([0, *map(len, present)])
-    tf_idf = normalize(sparse.csr_array((idf[places], places, starts), (len(present), len(kept))))
+    documents = [vocabulary.tokens.terms(text)[1] for text in _sample(prompts)]
+    present, starts = np.concatenate(documents), np.cumsum([0, *map(len, documents)])
+    counts = np.bincount(present)
+    terms = np.argsort(-counts, kind="stable")[:_MOST_TERMS]
+    terms = terms[counts[terms] >= min(2, len(documents))].astype(np.int32)
+    idf = 1 + np.log(len(documents) / counts[terms], dtype=np.float32)
+    found = sparse.csr_array((np.ones(len(present), np.float32), present, starts))
+    tf_idf = normalize(found[:, terms] @ sparse.diags_array(idf))
     rank = min(_DIMENSIONS, *tf_idf.shape)
     axes = randomized_svd(tf_idf, rank, n_iter=2, random_state=0)[2]
-    terms = np.array([(term, -1) if isinstance(term, int) else term for term in column], np.int32)
     projection = Table.quantize(axes.T * idf[:, None])
     return StaticEncoder(vocabulary, fit_language(vocabulary, prompts), terms, projection)
 
@@ -62,17 +51,13 @@ def fit_language(vocabulary: Vocabulary, prompts: Sequence[str]) -> Language:
     known = np.maximum(vocabulary.english, _SEEN_BOOST * seen)
     odds = np.clip(vocabulary.foreign / known, *_ODDS_OF_ONE_TOKEN)
     foreignness = np.where(vocabulary.foreign > 0, np.log(odds), 0)
-    return Language(vocabulary.tokens, foreignness.astype(np.float16))
+    return Language(vocabulary.tokens, foreignness)
 
 
 def token_frequencies(tokens: Tokens, prompts: Sequence[str], size: int) -> Floats:
     """Each prompt counts a token once."""
-    distinct = [token for text in _sample(prompts) for token in set(tokens.of(text))]
+    distinct = np.concatenate([tokens.terms(text)[0] for text in _sample(prompts)])
     return np.bincount(distinct, minlength=size) / len(distinct)
-
-
-def _terms(ids: list[int]) -> list[_Term]:
-    return [*set(ids), *set(pairwise(ids))]
 
 
 def _sample(prompts: Sequence[str]) -> list[str]:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.arrays import Bools, Floats, Ints
 from trainers.bradley_terry.solver import fit_strengths
 from trainers.evidence import Evidence
 
 _ROUNDS = 25
 _PROMPT_PENALTY = 0.4
 _WEAK_PENALTY = 0.2
+_MANY_GAPS = 0.25
 
 
 @dataclass(frozen=True)
@@ -20,18 +21,26 @@ class Outcomes:
 
     `expected` follows from the model's ability and the prompt's difficulty alone. It stands in
     for the score where `weights` is 0, so that no model gains from having met easier prompts.
+    `covered` says that the model was measured somewhere in the prompt's file.
     """
 
     scores: Floats
     expected: Floats
     weights: Floats
+    covered: Bools
 
     @property
     def surprise(self) -> Floats:
         return self.scores - self.expected
 
+    def unbiased(self) -> Floats:
+        """Scores whose averages are right in spite of gaps: each surprise also stands for them."""
+        scale = len(self.weights) / np.maximum(self.weights.sum(axis=0), 1e-12)
+        corrected: Floats = self.scores + self.surprise * (self.weights * scale - 1)
+        return corrected
+
     def take(self, rows: Ints) -> "Outcomes":
-        return Outcomes(self.scores[rows], self.expected[rows], self.weights[rows])
+        return Outcomes(*(table[rows] for table in vars(self).values()))
 
 
 def tabulate(evidence: Evidence, weights: Floats | None = None) -> Outcomes:
@@ -40,9 +49,15 @@ def tabulate(evidence: Evidence, weights: Floats | None = None) -> Outcomes:
     seen = ~np.isnan(scores)
     weights = np.where(seen, 1.0 if weights is None else weights, 0.0)
     weights *= seen.sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
-    expected = _rasch(np.clip(np.nan_to_num(scores), 0, 1), weights, evidence)
-    parts = (np.where(seen, scores, expected), expected, weights)
-    return Outcomes(*(part.astype(np.float32) for part in parts))
+    files, file_of = np.unique([item.source for item in evidence.items], return_inverse=True)
+    covered = np.array([seen[file_of == file].any(axis=0) for file in range(len(files))])[file_of]
+    logits, own_pull = _rasch(np.clip(np.nan_to_num(scores), 0, 1), weights, file_of)
+    # A measured cell stands for the unmeasured ones only if its own score has not swayed its
+    # expectation. With few gaps that matters little, and the full fit is the closer one.
+    missing = 1 - seen.sum(axis=0) / np.maximum(covered.sum(axis=0), 1)
+    expected = expit(logits - own_pull * np.minimum(missing / _MANY_GAPS, 1))
+    scores, expected, weights = np.array([np.where(seen, scores, expected), expected, weights], "f")
+    return Outcomes(scores, expected, weights, covered)
 
 
 def observed_scores(evidence: Evidence) -> Floats:
@@ -70,13 +85,13 @@ def observed_scores(evidence: Evidence) -> Floats:
     return np.where(np.isnan(evidence.scores), rates, evidence.scores)
 
 
-def _rasch(scores: Floats, weights: Floats, evidence: Evidence) -> Floats:
+def _rasch(scores: Floats, weights: Floats, file_of: Ints) -> tuple[Floats, Floats]:
     """Fit `sigmoid(ability + ease)`, with each prompt's ease held near that of its file.
 
     Models that two files share put the files on one scale. Without any, the penalties split the
-    difference between the files and their models.
+    difference between the files and their models. Returns the logits, and the part of each that
+    is due to the cell's own score.
     """
-    _, file_of = np.unique([item.source for item in evidence.items], return_inverse=True)
     item, model = np.nonzero(weights)
     score, weight = scores[item, model], weights[item, model]
     (items, models), files = scores.shape, file_of.max() + 1
@@ -101,5 +116,5 @@ def _rasch(scores: Floats, weights: Floats, evidence: Evidence) -> Floats:
         own += own_step - link @ step / own_curve
         if np.abs(step).max() < 0.01:
             break
-    expected: Floats = expit(shared[:models] + (shared[models + file_of] + own)[:, None])
-    return expected
+    logits = shared[:models] + (shared[models + file_of] + own)[:, None]
+    return logits, miss / (own_curve[:, None] - curve)

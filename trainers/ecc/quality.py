@@ -20,7 +20,7 @@ _PENALTIES = (3.0, 30.0)
 # Unmeasured cells vote for "no surprise", so that a fit does not extrapolate onto them.
 _UNMEASURED_VOTE = 0.25
 _STACKING_PENALTY = 0.3
-DEFAULT_OUTPUT_TOKENS = 256.0
+_DEFAULT_OUTPUT_TOKENS = 256.0
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,17 @@ def fit_trust(departures: Floats, outcomes: Outcomes) -> tuple[Floats, float]:
     return np.concatenate(trust).astype(np.float32), error**2
 
 
+def expected_surprise(departures: Floats, trust: Floats) -> Floats:
+    half = len(trust) // 2
+    return np.tensordot(trust[half:], departures[half:], 1)
+
+
 def fit_output_tokens(mixture: Floats, output_chars: Floats) -> Floats:
     """Clusters x models, shrunk toward the model's verbosity times the cluster's usual length."""
     seen = ~np.isnan(output_chars)
     tokens = np.nan_to_num(output_chars) / CHARS_PER_TOKEN
     total, count = mixture.T @ tokens, mixture.T @ seen.astype(np.float32)
-    usual = max(tokens[seen].mean(), 1) if seen.any() else DEFAULT_OUTPUT_TOKENS
+    usual = max(tokens[seen].mean(), 1) if seen.any() else _DEFAULT_OUTPUT_TOKENS
     prior = _PRIOR_PROMPTS * usual
     verbosity = np.ones(tokens.shape[1])
     for _ in range(10):
@@ -104,7 +109,8 @@ def _targets(outcomes: Outcomes) -> list[tuple[Floats, Floats]]:
 
 
 def _mean_surprise(outcomes: Outcomes) -> Floats:
-    mean: Floats = np.mean(outcomes.weights * outcomes.surprise, axis=0)
+    weights = outcomes.weights
+    mean: Floats = (weights * outcomes.surprise).sum(axis=0) / (weights.sum(axis=0) + 1)
     return mean
 
 

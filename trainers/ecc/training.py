@@ -1,19 +1,32 @@
 """Trains a router and publishes it: the one call behind every command that does so."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
+from pathlib import Path
 
 from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import ROUTER, Artifact, Provenance
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.router import Router
+from trainers.ecc.evaluation import Evaluation, review
 from trainers.ecc.fitting import STEPS, fit_router
-from trainers.ecc.lexicon import fit_static_encoder, starter_vocabulary
+from trainers.ecc.folds import prompts_of
+from trainers.ecc.preparation import (
+    FEWEST_PROMPTS,
+    STATIC,
+    default_pool,
+    encoders,
+    narrow,
+    usable,
+)
+from trainers.ecc.report import REPORT, write_report
+from trainers.ecc.summary import dial_sentence
 from trainers.evidence import Evidence
-from trainers.progress import progress
+from trainers.progress import note, progress
+
+__all__ = ["FEWEST_PROMPTS", "train_router"]
 
 
 def train_router(
@@ -21,19 +34,57 @@ def train_router(
     store: Store,
     *,
     offers: Sequence[Offer] | None = None,
+    encoder: str = STATIC,
     weights: Floats | None = None,
     withhold: bool = False,
     seed: int = 0,
 ) -> Artifact:
-    """Fit, report on stderr, and publish.
+    """Fit, report on stderr and in the artifact's `report.html`, and publish.
 
-    `offers` becomes the artifact's default pool. `weights` holds one for each cell of the scores.
+    `offers` becomes the artifact's default pool, less any model with too few results. `weights`
+    holds one for each cell of the scores, such as the inverse of its propensity.
     """
-    with progress("Training the router", STEPS) as advance:
-        encoder = fit_static_encoder(starter_vocabulary(), [item.prompt for item in evidence.items])
-        fit = fit_router(evidence, encoder, seed=seed, weights=weights, advance=advance)
-    pool = offers or [Offer(name, 1, 1) for name in evidence.models]
-    model = replace(fit.model, offers=tuple(pool))
-    metrics = {name: value for name, value in fit.metrics.items() if not np.isnan(value)}
-    provenance = Provenance(data_fingerprint=evidence.fingerprint(), seed=seed, metrics=metrics)
-    return store.publish(ROUTER, model.save, provenance, check=Router.load, withhold=withhold)
+    rows, columns = usable(evidence)
+    fingerprint, listed = evidence.fingerprint(), set(evidence.models)
+    evidence = narrow(evidence, rows, columns)
+    weights = None if weights is None else weights[rows][:, columns]
+    left_out = listed - set(evidence.models)
+    pool, price_note = default_pool(evidence, [o for o in offers or () if o.name not in left_out])
+    store.root.mkdir(parents=True, exist_ok=True)
+
+    note(f"Training on {len(rows):,} prompts and {len(columns)} models.")
+    with encoders(encoder, evidence) as make_encoder:
+        with progress("Training the router", STEPS + 1) as advance:
+            chosen = make_encoder(prompts_of(evidence))
+            fit = fit_router(evidence, chosen, seed=seed, weights=weights, advance=advance)
+            router = Router(replace(fit.model, offers=pool, price_note=price_note))
+            evaluation = review(fit, evidence, router, seed)
+            advance(1)
+
+        def write(folder: Path) -> None:
+            router.model.save(folder)
+            write_report(folder / REPORT, fit, prompts_of(evidence), router, evaluation)
+
+        metrics = {"clusters": len(router.cluster_shares), **headline(evaluation)}
+        provenance = Provenance(data_fingerprint=fingerprint, seed=seed, metrics=metrics)
+        artifact = store.publish(ROUTER, write, provenance, check=Router.load, withhold=withhold)
+
+    note(evaluation.verdict)
+    if price_note:
+        note(f"Note: {price_note}.")
+    for result in evaluation.dial:
+        note(f"  {dial_sentence(result)}")
+    note(f"Report: {artifact.path / REPORT}")
+    return artifact
+
+
+def headline(evaluation: Evaluation) -> dict[str, object]:
+    """The held-out figures that a manifest keeps."""
+    gains = {
+        name: round(gain, 4) for name, gain in evaluation.gains.items() if not math.isnan(gain)
+    }
+    dial = {
+        each.dial: {"quality": round(each.quality.value, 4), "cost": round(each.cost.value, 4)}
+        for each in evaluation.dial
+    }
+    return {"best_model": evaluation.best_model, **gains, "dial": dial}

@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.routing.static_encoder import Table, Vocabulary
 from gateway_plugin.routing.tokens import MARKS, Tokens
 from trainers.ecc.lexicon import token_frequencies
 
 _TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
 _MULTILINGUAL = "google-bert/bert-base-multilingual-cased"
-_DIMENSIONS = 160
+_DIMENSIONS = 144
 _BATCH = 1024
 
 
@@ -59,7 +59,7 @@ def _foreign_frequencies(tokens: Tokens, pieces: list[str], english: Floats) -> 
     def is_foreign(word: str) -> bool:
         if not (word.isalpha() and word.islower() and len(word) > 1):
             return False
-        first, *rest = tokens[word]
+        first, *rest = _word_ids(tokens, word)
         return bool(rest) or not word.isascii() or (len(word) < 5 and english[first] < 3e-5)
 
     ids = AutoTokenizer.from_pretrained(_MULTILINGUAL).get_vocab()
@@ -67,13 +67,17 @@ def _foreign_frequencies(tokens: Tokens, pieces: list[str], english: Floats) -> 
     frequencies = np.full(len(pieces), 1e-7)
     for word, weight in zip(words, _zipf(map(is_foreign, words)), strict=True):
         if weight:
-            frequencies[list(tokens[word])] += weight
+            frequencies[_word_ids(tokens, word)] += weight
     frequencies /= frequencies.sum()
     letters = np.array([piece.removeprefix("##").isalpha() for piece in pieces])
     frequencies[letters & ~np.array([piece.isascii() for piece in pieces])] += 1e-4
     frequencies[~letters] = 0
     frequencies[pieces.index("[UNK]")] = 1e-2
     return frequencies
+
+
+def _word_ids(tokens: Tokens, word: str) -> Ints:
+    return np.frombuffer(tokens[word], "<u2")
 
 
 def _zipf(listed: Iterable[bool]) -> Floats:
