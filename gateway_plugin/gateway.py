@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from gateway_plugin.access import Caller
@@ -17,6 +16,7 @@ from gateway_plugin.config.server import Role
 from gateway_plugin.config.source import ConfigSource
 from gateway_plugin.engines.choice import Engines
 from gateway_plugin.errors import Overloaded
+from gateway_plugin.network.network import Network
 from gateway_plugin.nodes.fleet import Fleet
 from gateway_plugin.reloading import Reloader
 from gateway_plugin.routing.decision import Decision, RouteQuery
@@ -30,6 +30,7 @@ from gateway_plugin.traffic.call import affinity_of
 from gateway_plugin.traffic.dispatch import Dispatcher, update_health
 from gateway_plugin.traffic.exchange import Exchange
 from gateway_plugin.traffic.live_scoring import LiveScoring
+from gateway_plugin.traffic.plan import Plan
 
 _POLL_SECONDS = 0.5
 
@@ -51,15 +52,18 @@ class Gateway:
         self.reloader = Reloader(source, store, self.metrics)
         config = source.load()
         self.engines = Engines(config, store, self.metrics)
-        self._adopt(self._prepare(config))
+        self.snapshot = Snapshot(config, store, self.engines, worker)
         self.scorer = Scorer(self.engines.judging, lambda: self.config, self.metrics)
         self.live_scoring = LiveScoring(self.scorer, self.metrics, config.judging.queue)
         self.dispatcher = Dispatcher(self.fleet, self.record)
+        self.network = Network(
+            config, worker, self.fleet, self.dispatcher, self.live_scoring, self.metrics
+        )
         self.observers: list[Callable[[Exchange], None]] = [
             update_health,
             self._count,
             log_exchange,
-            self.live_scoring.observe,
+            self.network.observe,
         ]
         self._watched: list[Slot[Any]] = list(self.engines.slots)
         self._tasks: list[asyncio.Task[None]] = []
@@ -85,16 +89,18 @@ class Gateway:
 
     async def start(self) -> None:
         await asyncio.to_thread(self._refresh)
+        await self.network.books.sync()
         self.run_in_background(self._follow_changes())
+        self.run_in_background(self.network.books.run())
         for _ in range(self.config.judging.processes):
             self.run_in_background(self.live_scoring.run())
 
     async def close(self) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.live_scoring.drain(), self.config.server.drain_seconds)
+        await self.network.drain()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.network.books.close()
         await self.dispatcher.close()
         await self.engines.close()
 
@@ -123,23 +129,29 @@ class Gateway:
         for observe in self.observers:
             observe(exchange)
 
-    def _count(self, exchange: Exchange) -> None:
-        count_exchange(self.metrics, exchange)
-        mode, decision = exchange.plan.mode, exchange.plan.decision
-        if decision is None or not exchange.settled:
+    def count_plan(self, plan: Plan, model: str) -> None:
+        """Count the routing decision, if there was one, of a request that went to `model`."""
+        mode, decision = plan.mode, plan.decision
+        if decision is None:
             return
         self.drift.observe(decision)
         if mode is Mode.SHADOW:
-            self.metrics.count_decision(decision, mode, decision.model, exchange.model)
+            self.metrics.count_decision(decision, mode, decision.model, model)
         else:
-            self.metrics.count_decision(decision, mode, exchange.model, decision.baseline)
+            self.metrics.count_decision(decision, mode, model, decision.baseline)
+
+    def _count(self, exchange: Exchange) -> None:
+        count_exchange(self.metrics, exchange)
+        if exchange.settled:
+            self.count_plan(exchange.plan, exchange.model)
 
     def _prepare(self, config: Config) -> Snapshot:
-        return Snapshot(config, self.store, self.engines, self.worker)
+        snapshot = Snapshot(config, self.store, self.engines, self.worker)
+        self.network.audits.load_questions(config.network.audits)
+        return snapshot
 
     def _adopt(self, snapshot: Snapshot) -> None:
-        for node in self.fleet.configure(snapshot.config.models):
-            self.metrics.forget_node(node.model, node.name)
+        self.network.configure(snapshot.config)
         self.snapshot = snapshot
 
     def _refresh(self) -> None:

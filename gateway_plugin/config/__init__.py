@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from gateway_plugin.config.engines import EnginesConfig
 from gateway_plugin.config.models import ModelConfig, Name, offers_of
+from gateway_plugin.config.network import LedgerConfig, NetworkConfig
 from gateway_plugin.config.server import KeyConfig, ServerConfig
 from gateway_plugin.config.traffic import (
     JudgingConfig,
@@ -21,12 +22,14 @@ from gateway_plugin.schema import Section, describe, read_yaml
 
 
 class Config(Section):
-    NEEDS_RESTART: ClassVar[tuple[str, ...]] = ("server", "engines")
+    NEEDS_RESTART: ClassVar[tuple[str, ...]] = ("server", "engines", "ledger")
 
     format_version: Literal[1] = 1
     models: dict[Name, ModelConfig] = Field(default_factory=dict)
     routing: RoutingConfig = RoutingConfig()
     judging: JudgingConfig = JudgingConfig()
+    network: NetworkConfig = NetworkConfig()
+    ledger: LedgerConfig = LedgerConfig()
     engines: EnginesConfig = EnginesConfig()
     upstream: UpstreamConfig = UpstreamConfig()
     limits: LimitsConfig = LimitsConfig()
@@ -47,6 +50,8 @@ class Config(Section):
         for key in self.keys:
             if unknown := sorted((key.models or set()) - self.models.keys()):
                 raise ValueError(f"the key {key.name} allows {unknown[0]}, not under models")
+        if unknown := sorted(self.network.rewards.rates.keys() - self.models.keys()):
+            raise ValueError(f"the rewards have a rate for {unknown[0]}, not under models")
         if len({key.name for key in self.keys}) < len(self.keys):
             raise ValueError("two keys have the same name")
         return self

@@ -1,13 +1,24 @@
 """Every node that the gateway can send to."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from gateway_plugin.cells import Worker
 from gateway_plugin.config.models import ModelConfig, NodeConfig
 from gateway_plugin.nodes.health import Health
 from gateway_plugin.nodes.node import Node, node_tag
 from gateway_plugin.nodes.picking import preference
+
+
+@dataclass(frozen=True, slots=True)
+class Guest:
+    """One model of a node that registered itself."""
+
+    model: str
+    config: NodeConfig
+    api_key: str | None = field(repr=False)
+    owner: str
 
 
 class Fleet:
@@ -19,9 +30,16 @@ class Fleet:
     def __iter__(self) -> Iterator[Node]:
         return iter(self._by_tag.values())
 
-    def configure(self, models: Mapping[str, ModelConfig]) -> list[Node]:
-        """Take the configuration's nodes, and return those that left. The rest keep their state."""
-        nodes = [self._node(name, node) for name, model in models.items() for node in model.nodes]
+    def configure(
+        self, models: Mapping[str, ModelConfig], guests: Iterable[Guest] = ()
+    ) -> list[Node]:
+        """Take these nodes, and return those that left. The rest keep their health."""
+        nodes = [
+            self._node(name, node, node.api_key())
+            for name, model in models.items()
+            for node in model.nodes
+        ]
+        nodes += [self._node(one.model, one.config, one.api_key, one.owner) for one in guests]
         before, self._by_tag = self._by_tag, {node.tag: node for node in nodes}
         self._by_model = {}
         for node in nodes:
@@ -38,11 +56,11 @@ class Fleet:
         nodes = self._by_model.get(model, ())
         return [node for node in nodes if protocol in node.config.protocols and node.weight > 0]
 
-    def _node(self, model: str, config: NodeConfig) -> Node:
+    def _node(self, model: str, config: NodeConfig, api_key: str | None, owner: str = "") -> Node:
         tag = node_tag(model, config.name)
         known = self._by_tag.get(tag)
         health = known.health if known else Health(tag, self._worker)
-        return Node(model, config, health, tag, config.api_key())
+        return Node(model, config, health, tag, api_key, owner)
 
 
 def leases(groups: Sequence[Sequence[Node]], affinity: bytes) -> Iterator[Node]:

@@ -14,13 +14,17 @@ def node_tag(model: str, name: str) -> str:
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """`weight` is its share of new conversations beside its peers; at 0 it gets none."""
+    """`weight` is its share of new conversations beside its peers; at 0 it gets none.
+
+    `owner` is the key that registered it, and is empty for a node of the configuration.
+    """
 
     model: str
     config: NodeConfig
     health: Health
     tag: str
     api_key: str | None = field(default=None, repr=False)
+    owner: str = ""
     weight: float = 1.0
 
     @property

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from gateway_plugin.nodes.node import Node
 
 _TOLERATED_RATIO = 1.25
-_TOLERATED_EXCESS = 2
+_TOLERATED_EXCESS = 0.75
 
 
 def preference(nodes: Sequence[Node], affinity: bytes) -> list[Node]:
@@ -16,12 +16,14 @@ def preference(nodes: Sequence[Node], affinity: bytes) -> list[Node]:
     Home is by weighted rendezvous hashing, so replicas agree on it with no shared state, and a
     node that leaves moves only its own conversations.
     """
+    nodes = [node for node in nodes if node.weight > 0]
     if len(nodes) < 2:
-        return list(nodes)
+        return nodes
     home, *others = sorted(nodes, key=lambda node: _distance(node, affinity))
-    load = {node: node.health.in_flight / node.weight for node in nodes}
+    # With this request counted, or an idle node would draw the overflow however low its weight.
+    load = {node: (node.health.in_flight + 1) / node.weight for node in nodes}
     others.sort(key=load.__getitem__)
-    if load[home] <= load[others[0]] * _TOLERATED_RATIO + _TOLERATED_EXCESS:
+    if load[home] - 1 / home.weight <= load[others[0]] * _TOLERATED_RATIO + _TOLERATED_EXCESS:
         return [home, *others]
     return sorted([*others, home], key=load.__getitem__)
 

@@ -1,11 +1,12 @@
-"""Scores a sample of proxied answers, off the request path."""
+"""Scores proxied answers off the request path, through a queue that sheds what it cannot hold."""
 
 import asyncio
 import logging
-import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from gateway_plugin.errors import AssayError
-from gateway_plugin.judging.verdict import Submission
+from gateway_plugin.judging.verdict import Submission, Verdict
 from gateway_plugin.routing.decision import Feature
 from gateway_plugin.scoring import Scorer
 from gateway_plugin.telemetry.metrics import Metrics
@@ -13,45 +14,56 @@ from gateway_plugin.traffic.exchange import Exchange, Outcome
 
 log = logging.getLogger(__name__)
 
-# Nodes must not be able to tell which answers will be judged.
-_unpredictable = random.SystemRandom()
+
+def can_be_judged(exchange: Exchange) -> bool:
+    """Not where text alone is not the whole of it: with attachments, or a call to a tool."""
+    prompt = exchange.call.prompt
+    used_tools = exchange.answer.called_tools and Feature.TOOLS in prompt.features
+    return exchange.outcome is Outcome.OK and not (prompt.attachments or used_tools)
 
 
-def submission_of(exchange: Exchange) -> Submission | None:
-    """None where text alone cannot be judged: the prompt has attachments, or a tool was called."""
-    prompt, answer = exchange.call.prompt, exchange.answer
-    if prompt.attachments or (answer.called_tools and Feature.TOOLS in prompt.features):
-        return None
-    return Submission("\n\n".join(prompt.turns), answer.text)
+@dataclass(frozen=True, slots=True)
+class Job:
+    """Answers to one prompt, with a submission for each. `done` gets their verdicts."""
+
+    exchanges: Sequence[Exchange]
+    submissions: Sequence[Submission]
+    done: Callable[[Sequence[Verdict]], None]
 
 
 class LiveScoring:
-    def __init__(self, scorer: Scorer, metrics: Metrics, capacity: int) -> None:
-        self._scorer = scorer
-        self._metrics = metrics
-        self._queue: asyncio.Queue[tuple[str, str, Submission]] = asyncio.Queue(capacity)
+    """`listeners` hear of each scored answer, on the event loop, so they must not block."""
 
-    def observe(self, exchange: Exchange) -> None:
-        rate = exchange.plan.config.judging.sample_rate
-        if exchange.outcome is not Outcome.OK or _unpredictable.random() >= rate:
-            return
-        if submission := submission_of(exchange):
-            try:
-                self._queue.put_nowait((exchange.model, exchange.node_name, submission))
-            except asyncio.QueueFull:
-                self._metrics.unscored.labels("queue_full").inc()
+    def __init__(self, scorer: Scorer, metrics: Metrics, capacity: int) -> None:
+        self.scorer = scorer
+        self.listeners: list[Callable[[Exchange, Verdict], None]] = []
+        self._metrics = metrics
+        self._queue: asyncio.Queue[Job] = asyncio.Queue(capacity)
+
+    def add(self, job: Job) -> None:
+        try:
+            self._queue.put_nowait(job)
+        except asyncio.QueueFull:
+            self._metrics.unscored.labels("queue_full").inc(len(job.exchanges))
 
     async def run(self) -> None:
         while True:
-            model, node, submission = await self._queue.get()
+            job = await self._queue.get()
             try:
-                [verdict] = await self._scorer.score([submission], live=True)
-                self._metrics.node_scores.labels(model, node).observe(verdict.score)
-            except AssayError as error:
-                self._metrics.unscored.labels("engine").inc()
-                log.warning("an answer went unscored: %s", error)
+                await self._score(job)
+            except Exception as error:
+                self._metrics.unscored.labels("engine").inc(len(job.exchanges))
+                expected = isinstance(error, AssayError)
+                log.warning("an answer went unscored: %s", error, exc_info=not expected)
             finally:
                 self._queue.task_done()
 
     async def drain(self) -> None:
         await self._queue.join()
+
+    async def _score(self, job: Job) -> None:
+        verdicts = await self.scorer.score(job.submissions, live=True)
+        job.done(verdicts)
+        for exchange, verdict in zip(job.exchanges, verdicts, strict=True):
+            for listen in self.listeners:
+                listen(exchange, verdict)

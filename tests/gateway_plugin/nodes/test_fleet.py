@@ -64,3 +64,13 @@ def test_a_tripped_node_comes_last_and_then_gets_one_trial():
     assert tripped.health.tripped(later)
     tripped.health.succeeded()
     assert not tripped.health.tripped(later)
+
+
+def test_an_idle_node_of_low_weight_does_not_draw_the_overflow():
+    nodes = nodes_named("abc")
+    nodes[2].weight = 0.04
+    for _ in range(20):
+        next(leases([nodes[:2]], b"one conversation"))
+    for _ in range(20):
+        nodes[0].health.acquire(None, 0)
+    assert homes(nodes).count("c") < 40

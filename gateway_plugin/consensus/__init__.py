@@ -1,0 +1,1 @@
+"""Turns the votes of evaluators, some of them dishonest, into one score."""

@@ -1,0 +1,130 @@
+"""The network's parts put together, and what becomes of each attempt on a node."""
+
+import asyncio
+import random
+from collections.abc import Sequence
+from contextlib import suppress
+
+from gateway_plugin.cells import Worker
+from gateway_plugin.config import Config
+from gateway_plugin.judging.verdict import Verdict
+from gateway_plugin.ledger.opening import open_database
+from gateway_plugin.network.audits import AUDITOR, Audits
+from gateway_plugin.network.books import Books
+from gateway_plugin.network.marking import Contest, Entrant, Marker
+from gateway_plugin.network.metrics import NetworkMetrics, RosterCollector
+from gateway_plugin.network.roster import Roster
+from gateway_plugin.nodes.fleet import Fleet
+from gateway_plugin.nodes.node import Node
+from gateway_plugin.reputation.standing import State
+from gateway_plugin.reputation.steering import trust_in
+from gateway_plugin.telemetry.metrics import Metrics
+from gateway_plugin.traffic.dispatch import Dispatcher
+from gateway_plugin.traffic.exchange import Exchange, Outcome
+from gateway_plugin.traffic.live_scoring import Job, LiveScoring, can_be_judged
+
+
+class Network:
+    def __init__(
+        self,
+        config: Config,
+        worker: Worker,
+        fleet: Fleet,
+        dispatcher: Dispatcher,
+        live_scoring: LiveScoring,
+        metrics: Metrics,
+    ) -> None:
+        self._fleet = fleet
+        self._live_scoring = live_scoring
+        self._metrics = metrics
+        # Nodes must not be able to tell which answers will be judged.
+        self._lots = random.SystemRandom()
+        own_metrics = NetworkMetrics(metrics.registry)
+        self.marker = Marker(self._lots)
+        self.roster = Roster(fleet, metrics, config)
+        self.books = Books(open_database(config.ledger), config, own_metrics, self.roster.update)
+        self.audits = Audits(fleet, dispatcher, self._judge, own_metrics, worker.count)
+        self.audits.load_questions(config.network.audits)
+        metrics.registry.register(RosterCollector(self.roster))
+        live_scoring.listeners.append(self._count_score)
+
+    def configure(self, config: Config) -> None:
+        self.books.config = config
+        self.roster.configure(config)
+
+    def observe(self, exchange: Exchange) -> None:
+        node = exchange.node
+        if node:
+            self._tally(exchange, node)
+            if not self._fleet.find(node.tag):
+                # It left while this request was in flight, which has just made its series anew.
+                self._metrics.forget_node(node.model, node.name)
+        if exchange.call.caller is AUDITOR or not can_be_judged(exchange):
+            return
+        if node:
+            self.audits.quiz(exchange, node)
+            if self.audits.fan_out(exchange, node):
+                return
+        if self._sampled(exchange):
+            self._judge([exchange], "")
+
+    def entrant(self, model: str, node: str, owner: str, output: str) -> Entrant:
+        return Entrant(node, output, owner, trust_in(self.roster.standing(model, node, owner)))
+
+    async def drain(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self.books.config.server.drain_seconds):
+                await self.audits.finish()
+                await self._live_scoring.drain()
+
+    def _tally(self, exchange: Exchange, node: Node) -> None:
+        if exchange.outcome is Outcome.CANCELLED:
+            return
+        work = self.books.pending.tally(node.model, node.name, node.owner)
+        if exchange.outcome is not Outcome.OK:
+            work.failures += 1
+            return
+        tokens = exchange.answer.output_tokens
+        model = exchange.plan.config.models.get(node.model)
+        cost = model.cost(exchange.call.prompt.input_tokens, tokens) if model else 0.0
+        work.add_answer(tokens, exchange.answer.reported_output_tokens, cost)
+
+    def _sampled(self, exchange: Exchange) -> bool:
+        """A node that has something to prove gets few prompts, so all of its answers are judged."""
+        rate, node = exchange.plan.config.judging.sample_rate, exchange.node
+        if rate == 0:
+            return False
+        if node:
+            standing = self.roster.standing(node.model, node.name, node.owner)
+            if standing.state is not State.ACTIVE or standing.merit < 1:
+                return True
+        return self._lots.random() < rate
+
+    def _judge(self, exchanges: Sequence[Exchange], reference: str) -> None:
+        first = exchanges[0]
+        candidates = first.plan.decision.candidates if first.plan.decision else ()
+        contest = Contest(
+            first.call.id,
+            first.model,
+            "\n\n".join(first.call.prompt.turns),
+            [
+                self.entrant(
+                    one.model, one.node_name, one.node.owner if one.node else "", one.answer.text
+                )
+                for one in exchanges
+            ],
+            reference,
+            next((one.quality for one in candidates if one.model == first.model), None),
+            private=not first.call.caller.fan_out,
+        )
+
+        def record(verdicts: Sequence[Verdict]) -> None:
+            if first.node:
+                self.books.add(self.marker.records(contest, verdicts, self.books.config))
+
+        self._live_scoring.add(Job(exchanges, contest.submissions(), record))
+
+    def _count_score(self, exchange: Exchange, verdict: Verdict) -> None:
+        if exchange.node is None or self._fleet.find(exchange.node.tag):
+            scores = self._metrics.node_scores.labels(exchange.model, exchange.node_name)
+            scores.observe(verdict.score)

@@ -1,0 +1,1 @@
+"""Divides an epoch's budget among nodes and evaluators, by quality less cost."""
