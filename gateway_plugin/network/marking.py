@@ -11,8 +11,6 @@ from gateway_plugin.ledger.journal import Record, Texts
 from gateway_plugin.reputation.standing import Score
 
 _PROMPTS_REMEMBERED = 4096
-# With these the judge, and not the node, fell short.
-_NO_EVIDENCE = frozenset({"out_of_time", "unreadable"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +73,7 @@ class Marker:
     def records(
         self, contest: Contest, verdicts: Sequence[Verdict], config: Config
     ) -> list[Record]:
-        rows = zip(contest.entrants, verdicts, strict=True)
-        scored = [(one, its) for one, its in rows if _NO_EVIDENCE.isdisjoint(its.flags)]
+        scored = list(zip(contest.entrants, verdicts, strict=True))
         keep = config.ledger.store_text and not contest.private
         records = []
         for entrant, verdict in scored:
