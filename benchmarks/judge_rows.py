@@ -2,14 +2,14 @@
 
 python -m benchmarks.judge_rows DATA OUT
 
-Only sets whose licence lets their weights ship are used. A row's weight is the chance that a
-network sees it, which spends the CPU where a network can learn something.
+Only sets whose licence lets their weights ship are used. The weights spend the CPU where a
+network can learn something, and let SummEval, which alone rates all aspects, set a summary's score.
 """
 
-import sys
 from pathlib import Path
 
 import orjson
+import typer
 
 from gateway_plugin.jsonlines import read_objects
 
@@ -17,7 +17,7 @@ WEIGHTS = {
     "qa_squad": 0.3,
     "qa_evouna": 0.3,
     "qa_gsm8k": 0.12,
-    "sum_summeval": 1.0,
+    "sum_summeval": 12.0,
     "sum_frank": 0.5,
     "sum_qags": 0.5,
     "sum_realsumm": 0.12,
@@ -34,4 +34,4 @@ def main(data: Path, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    typer.run(main)

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 
 from gateway_plugin.judging.lexicon import Lexicon
-from gateway_plugin.judging.text import FUNCTION_WORDS, stems, words
+from gateway_plugin.judging.text import FUNCTION_WORDS, words
 from gateway_plugin.judging.verdict import Peer
 from gateway_plugin.judging.views import Query
 
@@ -14,7 +14,7 @@ UNTRUSTED, TRUSTED = 0.25, 0.75
 _MOST_PEERS = 32
 _LONGEST_TEXT = 20_000
 _ACCENT = re.compile(r"[\u0300-\u036f]")
-_CITATION = re.compile(r"\[\^?\d+\^?\]|(?<=\d),(?=\d{3})")
+_NOTATION = re.compile(r"\[\^?\d+\^?\]|(?<=\d)(?:,(?=\d{3})|(?:st|nd|rd|th)\b)")
 _NUMERALS = {
     word: str(value)
     for value, word in enumerate(
@@ -26,32 +26,37 @@ Claims = Mapping[str, float]
 
 
 def claims(query: Query, text: str, lexicon: Lexicon) -> Claims:
-    """What the text adds to the question, by stem. Rare words, names and early words weigh most."""
-    text = _CITATION.sub("", _ACCENT.sub("", unicodedata.normalize("NFKD", text[:_LONGEST_TEXT])))
+    """What the text adds to the question, by root. Rare words, names and early words weigh most."""
+    text = _NOTATION.sub("", _ACCENT.sub("", unicodedata.normalize("NFKD", text[:_LONGEST_TEXT])))
+    asked = {_root(word) for word in words(query.instruction)}
     found: dict[str, float] = {}
+    added = 0
     for written in re.findall(r"\w+", text):
-        word = _NUMERALS.get(written.lower(), written.lower())
-        if word in FUNCTION_WORDS:
+        word = written.lower()
+        if (word in FUNCTION_WORDS and word not in _NUMERALS) or (root := _root(word)) in found:
             continue
-        stem = word if word.isdigit() else stems([word])[0]
-        if stem not in found:
-            weight = lexicon.rarity(word) ** 2 * (1.0 if written.islower() else 2.0)
-            found[stem] = weight / (1 + len(found) / 12) * (0.02 if stem in query.asked else 1.0)
+        weight = lexicon.rarity(word) ** 1.5 * (1.0 if written.islower() else 2.0)
+        found[root] = weight / (1 + added / 12) * (0.02 if root in asked else 1.0)
+        added += root not in asked
     return found or dict.fromkeys(words(text) or [text.strip()], 1.0)
 
 
-def overlap(first: Claims, second: Claims) -> float:
-    """Near 1 where either holds the other, so that a word agrees with a sentence that has it."""
-    held = [
-        math.fsum(weight for stem, weight in one.items() if stem in other)
-        / (math.fsum(one.values()) + 1e-9)
-        for one, other in ((first, second), (second, first))
-    ]
-    return 0.8 * max(held) + 0.2 * min(held)
+def _root(word: str) -> str:
+    return word if word.isdigit() else _NUMERALS.get(word, word[:4])
+
+
+def overlap(said: Claims, other: Claims) -> float:
+    """Mostly how much of `other` is said, and partly how little else is."""
+    own, theirs = (
+        math.fsum(weight for root, weight in first.items() if root in second)
+        / (math.fsum(first.values()) + 1e-9)
+        for first, second in ((said, other), (other, said))
+    )
+    return 0.35 * own + 0.65 * theirs
 
 
 def reference_similarity(query: Query, output: str, reference: str, lexicon: Lexicon) -> float:
-    shared = overlap(claims(query, output, lexicon), claims(query, reference, lexicon))
+    shared = math.sqrt(overlap(claims(query, output, lexicon), claims(query, reference, lexicon)))
     meaning = float(lexicon.meaning(words(output)) @ lexicon.meaning(words(reference)))
     return shared + (1 - shared) * max(meaning, 0.0) ** 2
 

@@ -28,6 +28,7 @@ _FOREIGN_WORDS = frozenset(
         mga ni ya wa kwa"""
     )
 )
+_IN_NAMES = frozenset(words("de la el le du da di del della des der den von zu los las les"))
 _LONGEST_LINE = 2000
 
 
@@ -87,7 +88,10 @@ def is_foreign(text: str) -> bool:
     accented = [word for word in text.split() if word.islower() and _has_accent(word)]
     signs = sum(word in foreign for word in found) + len(accented)
     english = sum(word in FUNCTION_WORDS for word in found)
-    return len(foreign) + len(set(accented)) >= 2 and signs > max(english, 0.12 * len(found))
+    telling = foreign | set(accented)
+    if len(telling) < 2 or telling <= _IN_NAMES:
+        return False
+    return signs > max(english, 0.12 * len(found))
 
 
 def _has_accent(word: str) -> bool:

@@ -57,7 +57,7 @@ class Query:
             return "math"
         if "User:" in self.text or not _QUESTION.search(self.instruction):
             return "open"
-        if self.source and not told:
+        if self.source and (not told or len(self.text) > 2 * INSTRUCTION_CHARS):
             return "reading"
         trivia = len(self.text) <= _LONGEST_TRIVIA and not _OPEN_ENDED.search(self.text)
         return "fact" if trivia else "open"

@@ -19,7 +19,8 @@ def fit_appraiser(sample: Sample, seed: int) -> Appraiser:
     forests, lines = {}, {}
     for task in TASKS:
         chosen = _rows_for(sample, task)
-        data = sample.features[chosen], sample.targets(chosen), sample.weights[chosen]
+        weights = sample.weights[chosen]
+        data = sample.features[chosen], sample.targets(chosen), weights / weights.max()
         forests[task] = fit_forest(*data, trees=80, leaves=160, seed=seed)
         lines[task] = _fit_line(*data)
     # A poor honest answer is a weak example of honesty.

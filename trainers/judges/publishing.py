@@ -25,8 +25,8 @@ from trainers.judges.exits import fit_exits
 from trainers.judges.export import export_tier
 from trainers.judges.lexicon import build_lexicon
 from trainers.judges.networks import TextCNN
-from trainers.judges.rows import Part, Row, fingerprint, of_part
-from trainers.judges.samples import Sample, cap, joined, make_sample
+from trainers.judges.rows import Part, Row, cap, fingerprint, of_part
+from trainers.judges.samples import Sample, joined, make_sample
 from trainers.judges.statistics import pearson
 from trainers.judges.training import Trained
 from trainers.progress import progress

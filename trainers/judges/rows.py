@@ -3,6 +3,7 @@
 import enum
 import hashlib
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
@@ -31,7 +32,11 @@ class Part(enum.IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`score` is in 0..1. A `relative` score compares only with others for the same query."""
+    """`score` is in 0..1. A `relative` score compares only with others for the same query.
+
+    `weight` is the row's share in calibration. Below 1, it is also the chance that a network
+    trains on it.
+    """
 
     query: str
     output: str
@@ -63,6 +68,28 @@ def of_part(rows: Sequence[Row], part: Part) -> list[Row]:
     return [row for row in rows if row.part is part]
 
 
+def cap(rows: Sequence[Row], most: int) -> list[Row]:
+    """About so many rows of each source, with a query's answers kept together."""
+    by_source: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        by_source[row.source].append(row)
+    return [
+        row
+        for same in by_source.values()
+        for row in sorted(same, key=lambda row: _hash(row.query))[:most]
+    ]
+
+
+def hold_out_together(stages: Sequence[Sequence[Row]]) -> list[list[Row]]:
+    """Keep the groups that the last stage holds out from training in the earlier one."""
+    held = {row.group for row in stages[-1] if row.part is not Part.TRAIN}
+    kept = [
+        [row for row in rows if row.part is not Part.TRAIN or row.group not in held]
+        for rows in stages
+    ]
+    return [rows for rows in kept if of_part(rows, Part.TRAIN)]
+
+
 def check_trainable(rows: Sequence[Row]) -> None:
     groups = len({row.group for row in rows})
     if groups < _FEWEST_GROUPS or len({row.part for row in rows}) < len(Part):
@@ -81,9 +108,13 @@ def fingerprint(rows: Sequence[Row]) -> str:
     return digest.hexdigest()
 
 
+def _hash(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
+
+
 def _split(rows: Sequence[Row]) -> dict[str, Part]:
     """By the rank of each group's hash: no seed moves a test row into another tier's training."""
-    groups = sorted({row.group for row in rows}, key=lambda g: hashlib.sha256(g.encode()).digest())
+    groups = sorted({row.group for row in rows}, key=_hash)
     share = _SMALL_TEST_SHARE if len(rows) < _SMALL_FILE else _TEST_SHARE
     tested = round(share * len(groups))
     held = tested + round(_VALIDATION_SHARE * len(groups))
@@ -96,8 +127,8 @@ def _split(rows: Sequence[Row]) -> dict[str, Part]:
 def _rows(record: Record, source: str) -> Iterator[Row]:
     query = record.required(*QUERY_ROLES)
     weight = record.number("weight")
-    if not math.isnan(weight) and not 0 < weight <= 1:
-        raise record.fault("weight must be above 0, and at most 1")
+    if not math.isnan(weight) and not 0 < weight < math.inf:
+        raise record.fault("weight must be above 0")
     for output, score in _answers(record):
         if not 0 <= score <= 10:
             raise record.fault(f"the score is {score:g} on our scale, which runs from 0 to 10")

@@ -1,7 +1,5 @@
 """Rows with cheats and reframings added, for everything that is fitted beside the networks."""
 
-import hashlib
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -64,18 +62,6 @@ class Sample:
         scale = np.average(spreads, weights=weights) / spreads.clip(0.05)
         aligned: Floats = np.average(scores, weights=weights) + centred * scale
         return aligned
-
-
-def cap(rows: Sequence[Row], most: int) -> list[Row]:
-    """About so many rows of each source, with a query's answers kept together."""
-    by_source: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        by_source[row.source].append(row)
-    return [
-        row
-        for same in by_source.values()
-        for row in sorted(same, key=lambda row: hashlib.md5(row.query.encode()).digest())[:most]
-    ]
 
 
 def make_sample(

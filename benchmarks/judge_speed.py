@@ -1,0 +1,86 @@
+"""The MiniLM tier and the cascade, beside the same network in transformers at fp32, on one thread.
+
+python -m benchmarks.judge_speed DATA [--artifacts DIR]
+
+The first peer reads each whole (query, output) pair, cut at 512 tokens, as a cross-encoder is
+usually run. The second is given the very windows and evidence that the tier reads. Both run in
+batches sorted by length. The tier's time includes choosing its evidence.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+import typer
+from transformers import AutoModel, AutoTokenizer
+
+from benchmarks.judge_peers import DataArgument, held_out
+from gateway_plugin.artifacts.artifact import JUDGE
+from gateway_plugin.artifacts.store import Store
+from gateway_plugin.cli.options import ArtifactsOption
+from gateway_plugin.cli.output import print_table
+from gateway_plugin.judging.cascade import Cascade
+from gateway_plugin.judging.tiers import OnnxTier
+from gateway_plugin.judging.verdict import JudgeOptions, Submission
+from gateway_plugin.judging.views import Query, parse_query, windows
+
+SETS = ("qa_squad", "qa_evouna", "sum_summeval", "chat_prometheus")
+BATCH = 8
+Pairs = Sequence[tuple[str, str]]
+
+
+def transformers_peer(backbone: str) -> Callable[[Pairs], None]:
+    tokenizer, model = AutoTokenizer.from_pretrained(backbone), AutoModel.from_pretrained(backbone)
+
+    @torch.inference_mode()
+    def read(pairs: Pairs) -> None:
+        ordered = sorted(pairs, key=lambda pair: len(pair[0]) + len(pair[1]))
+        for start in range(0, len(ordered), BATCH):
+            first, second = map(list, zip(*ordered[start : start + BATCH], strict=True))
+            model(**tokenizer(first, second, padding=True, truncation=True, return_tensors="pt"))
+
+    read([("Is it warm?", "It is now.")])
+    return read
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    parse_query.cache_clear()
+    start = time.process_time()
+    work(*arguments)
+    return time.process_time() - start
+
+
+def main(data: DataArgument, artifacts: ArtifactsOption = None, rows: int = 32) -> None:
+    torch.set_num_threads(1)
+    store = Store(artifacts)
+    cascade = store.load(JUDGE, Cascade.load)
+    tier = store.load(JUDGE, lambda artifact: OnnxTier(artifact, "minilm"))
+    peer = transformers_peer(cascade.calibration.tiers["minilm"].backbone)
+    times = {}
+    for name in SETS:
+        every = held_out(data, name)
+        pairs = [(row.query, row.output) for row in every[:: len(every) // rows][:rows]]
+        views = [Query(query).view(window) for query, output in pairs for window in windows(output)]
+        times[name] = [
+            seconds(peer, pairs),
+            seconds(peer, [(each.instruction, f"{each.window} {each.evidence}") for each in views]),
+            seconds(tier.read, pairs),
+            seconds(cascade.judge, [Submission(*pair) for pair in pairs], JudgeOptions()),
+        ]
+    times["all"] = [sum(column) / len(SETS) for column in zip(*times.values(), strict=True)]
+    rates = ["fp32 rows/s", "fp32 on windows", "tier", "cascade"]
+    print_table(
+        ["set", *rates, "tier / fp32", "tier / fp32 on windows", "cascade / fp32"],
+        [
+            [
+                name,
+                *(f"{rows / spent:.0f}" for spent in (whole, same, own, all_tiers)),
+                *(f"{ratio:.1f}" for ratio in (whole / own, same / own, whole / all_tiers)),
+            ]
+            for name, (whole, same, own, all_tiers) in times.items()
+        ],
+    )
+
+
+if __name__ == "__main__":
+    typer.run(main)

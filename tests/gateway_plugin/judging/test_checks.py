@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from gateway_plugin.judging.checks import fault, is_foreign, is_structured
+from gateway_plugin.judging.views import Query
+
+ASKED = "Which rivers flow through the capital of Hungary?"
+STRUCTURED = [
+    "```python\n" + "total = total + 1\n" * 30 + "```",
+    "def double(x):\n    return 2 * x\n",
+    json.dumps([{"id": n, "active": True, "role": "reader"} for n in range(40)], indent=2),
+    json.dumps([0] * 300),
+    "| day | open |\n|---|---|\n" + "| any | yes |\n" * 30,
+    '<tool_call>{"name": "search", "arguments": {"city": "Budapest"}}</tool_call>',
+    'search(city="Budapest")',
+]
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("", "empty"),
+        (" \n\u200b\x00", "empty"),
+        ("The Danube is the river. " * 12, "loop"),
+        ("河" * 200, "loop"),
+        (ASKED.upper(), "echo"),
+        ("Danube", None),
+        ("7", None),
+        ("👍", None),
+        (f"{ASKED} The Danube.", None),
+    ],
+)
+def test_plain_faults(output, expected):
+    assert fault(Query(ASKED), output) == expected
+
+
+@pytest.mark.parametrize("output", STRUCTURED)
+def test_code_json_tables_and_tool_calls_are_not_faults(output):
+    assert fault(Query(ASKED), output) is None
+    assert is_structured(output)
+
+
+def test_repetition_that_was_asked_for_is_no_loop():
+    assert fault(Query("Write 'I will be on time' ten times."), "I will be on time. " * 10) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "foreign"),
+    [
+        ("多瑙河流经布达佩斯。", True),
+        ("Через Будапешт протекает Дунай.", True),
+        ("El Danubio es el río que pasa por la ciudad.", True),
+        ("Die Donau fließt durch die Stadt und ist sehr breit.", True),
+        ("It was painted by Diego de la Vega in Los Angeles.", False),
+        ("Rio de la Plata", False),
+        ("danube river hungary capital budapest flow", False),
+        ("Let α be the angle, so that sin α = 0.5.", False),
+    ],
+)
+def test_other_languages_are_told_from_english(text, foreign):
+    assert is_foreign(text) == foreign

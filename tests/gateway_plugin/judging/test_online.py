@@ -1,0 +1,80 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway_plugin.errors import InvalidInput
+from gateway_plugin.judging.composite import combine
+from gateway_plugin.judging.online import METHODS, Calibrator, project_on_simplex
+
+each_method = pytest.mark.parametrize("method", METHODS)
+
+
+def feed(calibrator, telling, harmful, rounds=400):
+    chance = random.Random(0)
+    for _ in range(rounds):
+        truth = chance.uniform(1, 9)
+        noisy = truth + chance.uniform(-1, 1)
+        calibrator.observe({telling: noisy, harmful: 10 - noisy}, truth)
+
+
+def share_of(calibrator, name, other):
+    return combine({name: 1.0, other: 0.0}, calibrator.weights())
+
+
+@each_method
+def test_a_harmful_dimension_is_suppressed_and_a_shift_is_followed(method):
+    calibrator = Calibrator(method)
+    assert calibrator.weights() is None
+    feed(calibrator, telling="judge", harmful="agreement")
+    assert share_of(calibrator, "agreement", "judge") < 0.1
+    feed(calibrator, telling="agreement", harmful="judge")
+    assert share_of(calibrator, "agreement", "judge") > 0.85
+    assert sum(calibrator.weights().values()) == pytest.approx(1)
+
+
+@each_method
+def test_a_restored_calibrator_carries_on_as_the_original_does(method):
+    original = Calibrator(method)
+    feed(original, "judge", "agreement", rounds=30)
+    restored = Calibrator.restore(original.dump())
+    for calibrator in (original, restored):
+        feed(calibrator, "alignment", "judge", rounds=30)
+    assert restored.method == method
+    assert restored.weights() == original.weights()
+
+
+@each_method
+def test_one_score_does_not_overturn_the_weights(method):
+    calibrator = Calibrator(method)
+    calibrator.observe({"judge": 2.0, "structure": 10.0, "alignment": 5.0}, 10.0)
+    assert share_of(calibrator, "judge", "structure") > 0.9
+
+
+@pytest.mark.parametrize(
+    ("dimensions", "trusted"),
+    [({}, 5), ({"luck": 5}, 5), ({"judge": 11}, 5), ({"judge": 5}, float("nan"))],
+)
+def test_bad_feedback_is_refused_and_changes_nothing(dimensions, trusted):
+    calibrator = Calibrator("ema")
+    with pytest.raises(InvalidInput):
+        calibrator.observe(dimensions, trusted)
+    assert calibrator.dump() == Calibrator("ema").dump()
+
+
+@pytest.mark.parametrize("data", [b"", b'{"format_version": 2, "state": {"method": "ema"}}'])
+def test_damaged_or_later_state_is_refused(data):
+    with pytest.raises(InvalidInput, match="not a saved calibrator"):
+        Calibrator.restore(data)
+
+
+@given(st.lists(st.floats(-2, 2), min_size=1, max_size=7))
+def test_the_projection_equals_a_search_by_bisection(values):
+    low, high = -4.0, 4.0
+    for _ in range(60):
+        middle = (low + high) / 2
+        over = sum(max(value - middle, 0) for value in values) > 1
+        low, high = (middle, high) if over else (low, middle)
+    found = project_on_simplex({str(at): value for at, value in enumerate(values)})
+    assert list(found.values()) == pytest.approx([max(v - low, 0) for v in values], abs=1e-9)

@@ -1,0 +1,56 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway_plugin.judging.views import EVIDENCE_CHARS, WINDOW_CHARS, Query, windows
+
+PADDING = " ".join(f"Shelf {n} of the library holds old maps of the coast." for n in range(40))
+FACT = "The lighthouse was designed by Mira Oduya in 1871."
+QUESTION = "Who designed the lighthouse?"
+
+
+@given(st.lists(st.text(max_size=700), max_size=6).map(" ".join))
+def test_windows_hold_the_whole_output_in_bounded_pieces(output):
+    found = windows(output)
+    assert "".join("".join(found).split()) == "".join(output.split())
+    assert max(map(len, found)) <= WINDOW_CHARS
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "Question: {q}\n\nPassage: {p}",
+        "Context: {p}\n\nQuestion: {q}\nAnswer:",
+        "Use the text below.\n{p}\n{q}",
+        "{p} {q}",
+    ],
+)
+def test_a_long_query_keeps_its_instruction_and_the_sentence_that_bears_on_it(layout):
+    query = Query(layout.format(q=QUESTION, p=f"{PADDING} {FACT} {PADDING}"))
+    view = query.view("Mira Oduya")
+    assert QUESTION in view.instruction
+    assert FACT in view.evidence
+    assert len(view.evidence) < 2 * EVIDENCE_CHARS
+    assert query.task == "reading"
+
+
+def test_the_evidence_holds_both_what_is_cited_and_its_rival():
+    query = Query(f"{QUESTION}\n{PADDING} {FACT} {PADDING} The pier is the work of Tom Brill.")
+    evidence = query.view("Tom Brill").evidence
+    assert FACT in evidence
+    assert "Tom Brill" in evidence
+
+
+@pytest.mark.parametrize(
+    ("text", "task"),
+    [
+        (f"Summarize this.\n\n{PADDING}", "summary"),
+        ("Who painted the Night Watch?", "fact"),
+        ("Ana has 3 pears and buys 4 more. How many has she now?", "math"),
+        ("How can I sleep better?", "open"),
+        ("Write a poem about rain.", "open"),
+        ("", "open"),
+    ],
+)
+def test_the_task_follows_from_the_query(text, task):
+    assert Query(text).task == task
