@@ -25,8 +25,7 @@ _REFINED_FROM = 0.8
 _TOLERATED_ERROR = 0.01
 # The standard errors by which routing must beat the best model, for `max` to use it.
 _CONVINCING = 1.0
-# Quality is not given up to save less than this share of the bill.
-_WORTHWHILE_SAVING = 0.01
+_LEAST_SAVING = 0.01
 _MOST_ROWS = 8000
 
 
@@ -130,10 +129,16 @@ def _calibrate(
     gains = routed[0].quality - 1 > _CONVINCING * routed[0].error
     kept = [routed[0] if gains else alone]
     for setting in sorted([alone, *routed], key=lambda rule: (-_promise(rule), rule.cost)):
-        if setting.cost < (1 - _WORTHWHILE_SAVING) * kept[-1].cost:
+        if len(rates) > 1 and _is_worthwhile(setting, kept[-1]):
             kept.append(setting)
     kept.reverse()
     return [*map(_promise, kept[:-1]), math.inf], kept
+
+
+def _is_worthwhile(setting: Setting, dearer: Setting) -> bool:
+    """No rule gives up a larger share of the quality than it saves of the bill."""
+    kept = min(setting.quality / max(dearer.quality, 1e-9), 1 - _LEAST_SAVING)
+    return setting.cost < kept * dearer.cost
 
 
 def _promise(setting: Setting) -> float:

@@ -67,7 +67,7 @@ def frontier_figure(evaluation: Evaluation) -> Figure:
     }
     axes.scatter(*zip(*settings, strict=True), color="black", zorder=3, label="the dial")
     for point, dial in settings.items():
-        axes.annotate(dial, point, (-6, 6), textcoords="offset points", ha="right", weight="bold")
+        axes.annotate(dial, point, (-6, 4), textcoords="offset points", ha="right", weight="bold")
     axes.scatter(
         *zip(*evaluation.singles, strict=True), marker="x", color="grey", label="one model"
     )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -39,3 +41,11 @@ def test_where_routing_gains_nothing_the_best_model_takes_all():
     router = Router(routing.fit(routing.evidence(300, skills)))
     decisions = [router.route(RouteQuery((text,), MAX_QUALITY)) for _, text in routing.prompts(30)]
     assert {(each.model, each.reason) for each in decisions} == {("good", Reason.NO_GAIN)}
+
+
+@pytest.mark.parametrize("price", [1, 1.1])
+def test_much_quality_is_not_traded_for_a_small_saving(model, price):
+    longer = model.clusters.output_tokens * np.array([1, 1.03, 1], np.float32)
+    model = replace(model, clusters=replace(model.clusters, output_tokens=longer))
+    router = Router(model, [Offer("counter", price, price), Offer("poet", 1, 1)])
+    assert router.dial.setting(1.0).quality > 1.4
