@@ -1,15 +1,18 @@
 """Scores answers on the configured engine, with the weights that feedback has taught."""
 
+import asyncio
 import secrets
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 from gateway_plugin.config import Config
 from gateway_plugin.config.models import read_secret
 from gateway_plugin.config.traffic import JudgingConfig
 from gateway_plugin.engines.protocol import JudgingEngine
-from gateway_plugin.errors import Overloaded, TooLarge
+from gateway_plugin.errors import Conflict, InvalidInput, Overloaded, TooLarge
 from gateway_plugin.files import locked, write_atomically
 from gateway_plugin.home import assay_home
+from gateway_plugin.judging.online import Calibrator
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
 from gateway_plugin.telemetry.metrics import Metrics
 
@@ -55,8 +58,34 @@ class Scorer:
         self._metrics.count_verdicts(verdicts, "live" if live else "api")
         return verdicts
 
+    async def learn(self, verdict: Verdict, trusted_score: float) -> Mapping[str, float]:
+        """Teach the calibrator, and return its weights once they are safely on disk."""
+        await asyncio.to_thread(self._learn, verdict, trusted_score)
+        return self._weights or {}
+
     def refresh(self) -> None:
         """Pick up what was learnt before a restart, or by another worker. It blocks."""
+        self._weights = self._calibrator().weights()
+
+    def _learn(self, verdict: Verdict, trusted_score: float) -> None:
+        path = self._state_path()
+        with locked(path.parent):
+            calibrator = self._calibrator()
+            calibrator.observe(verdict.dimensions, trusted_score)
+            write_atomically(path, calibrator.dump())
+            self._weights = calibrator.weights()
+
+    def _state_path(self) -> Path:
+        return assay_home() / f"calibrator-{self._config().judging.calibrator}.json"
+
+    def _calibrator(self) -> Calibrator:
+        path = self._state_path()
+        try:
+            return Calibrator.restore(path.read_bytes())
+        except FileNotFoundError:
+            return Calibrator(self._config().judging.calibrator)
+        except InvalidInput as error:
+            raise Conflict(f"{path}: {error}; delete it to go back to the defaults") from error
 
 
 def _audit_secret(config: JudgingConfig) -> str:

@@ -31,10 +31,18 @@ def methods(gateway: Gateway) -> list[Method]:
         verdicts = await judge(request.requests, context)
         return pb.ScoreBatchResponse(responses=map(score_response, verdicts))
 
+    async def feedback(request: pb.FeedbackRequest, context: Context) -> pb.FeedbackResponse:
+        if not (request.HasField("score") and 0 <= request.score <= 10):
+            raise InvalidInput("`score` is required, from 0 to 10")
+        [verdict] = await judge([request.answer], context)
+        return pb.FeedbackResponse(weights=await gateway.scorer.learn(verdict, request.score))
+
     service = pb.DESCRIPTOR.services_by_name["JudgeService"].methods_by_name
     return [
         Method(service["Score"], score, Role.CLIENT, "/v1/score"),
         Method(service["ScoreBatch"], score_batch, Role.CLIENT, "/v1/score/batch"),
+        # Feedback moves the scores that nodes are paid by.
+        Method(service["Feedback"], feedback, Role.ADMIN, "/v1/feedback"),
     ]
 
 
