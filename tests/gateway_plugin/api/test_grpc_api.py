@@ -135,11 +135,12 @@ def test_with_no_nodes_the_proxy_says_what_to_do(gateway):
 
 
 def test_feedback_outlives_a_restart(tmp_path):
-    answer = ScoreRequest(query=QUESTION, output=GOOD)
+    answer = ScoreRequest(query=QUESTION, output=GOOD, model_prior=0)
     with Gateway(tmp_path) as gateway:
-        before = gateway.client.score(QUESTION, GOOD).score
+        [before] = gateway.client.score_batch([answer])
         for _ in range(20):
             gateway.client.feedback(answer, 0.0)
-        taught = gateway.client.score(QUESTION, GOOD).score
+        [taught] = gateway.client.score_batch([answer])
     with Gateway(tmp_path) as gateway:
-        assert gateway.client.score(QUESTION, GOOD).score == taught < before
+        assert gateway.client.score_batch([answer]) == [taught]
+    assert taught.score < before.score - 1
