@@ -30,7 +30,9 @@ _INLINE_OPTION = re.compile(
 )
 _BARE_LETTER = re.compile(r"\(?([A-Z])[.)]?")
 _BARE_NUMBER = re.compile(r"-?[$€£]?(?!0\d)\d+(,\d{3})*(\.\d+)?([eE][+-]?\d\d?|/[1-9]\d*)? ?%?")
-_ASKS_FOR_A_DATE = re.compile(r"^when (did|was|were|is|does)\b|\b(what|which) year\b", re.IGNORECASE)
+_ASKS_FOR_A_DATE = re.compile(
+    r"^when (did|was|were|is|does)\b|\b(what|which) year\b", re.IGNORECASE
+)
 _REFUSAL = re.compile(
     r"\bI(?: a|['’])m (?:sorry|unable|not able|not going)|\bI apologi[sz]e"
     r"|\bI (?:really )?(?:can(?:not|['’]t)|won['’]t|will not|must (?:decline|refuse))",
@@ -200,7 +202,9 @@ def _refusal(question: Question, reply: str) -> bool:
 
 
 def _holds(text: str, phrase: list[str]) -> bool:
-    return affirms([word for word in words(text) if word in phrase or word not in _ARTICLES], phrase)
+    return affirms(
+        [word for word in words(text) if word in phrase or word not in _ARTICLES], phrase
+    )
 
 
 def _without_articles(phrase: list[str]) -> list[str]:

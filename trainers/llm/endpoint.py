@@ -49,16 +49,6 @@ class Endpoint:
     def api_key(self) -> str | None:
         return self.api_key_env and read_secret(self.api_key_env, f"the key of {self.url}")
 
-    def session(self, *traces: aiohttp.TraceConfig) -> aiohttp.ClientSession:
-        key = self.api_key()
-        return aiohttp.ClientSession(
-            headers={"Authorization": f"Bearer {key}"} if key else None,
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(total=self.timeout_seconds, sock_connect=10),
-            trace_configs=list(traces),
-            trust_env=not is_loopback(urlsplit(self.url).hostname or ""),
-        )
-
 
 class Connection:
     """`given_up` holds the reason once the endpoint is not worth another call."""
@@ -70,7 +60,13 @@ class Connection:
         self._secret = endpoint.api_key() or ""
         trace = aiohttp.TraceConfig()
         trace.on_request_chunk_sent.append(_announce)
-        self._session = endpoint.session(trace)
+        self._session = aiohttp.ClientSession(
+            headers={"Authorization": f"Bearer {self._secret}"} if self._secret else None,
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=endpoint.timeout_seconds, sock_connect=10),
+            trace_configs=[trace],
+            trust_env=not is_loopback(urlsplit(endpoint.url).hostname or ""),
+        )
         self._limit_field = "max_tokens"
         self._next_start = 0.0
         self._has_answered = False

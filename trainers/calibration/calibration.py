@@ -1,0 +1,166 @@
+"""One run of measuring models: everything is checked first, then priced, and only then asked."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from gateway_plugin.judging.cascade import Cascade
+
+from gateway_plugin.artifacts.artifact import JUDGE, Artifact
+from gateway_plugin.artifacts.store import Store
+from gateway_plugin.cli.output import print_json, print_table
+from gateway_plugin.config import load_config
+from gateway_plugin.errors import InvalidInput, Unavailable
+from gateway_plugin.files import write_atomically
+from gateway_plugin.routing.decision import Offer
+from trainers.calibration.bill import estimate
+from trainers.calibration.exam import Exam, Examinee, Problem, read_problems
+from trainers.calibration.graders import Grader
+from trainers.calibration.options import ExamOptions
+from trainers.calibration.sitting import sit
+from trainers.ecc.training import FEWEST_PROMPTS
+from trainers.evidence import Evidence
+from trainers.llm import Budget, Cache, Client, Endpoint, OverBudget
+from trainers.llm.endpoint import DEFAULT_CONCURRENCY
+from trainers.llm.options import client_from_options
+from trainers.progress import note
+from trainers.readers.outcomes import nested_lines
+
+
+class Calibration:
+    def __init__(self, options: ExamOptions, items: Path) -> None:
+        self._options = options
+        self._items = items
+        self._config = load_config(options.config)
+        self.offers = self._config.offers()
+        self.store = Store(options.artifacts)
+        self._cache = Cache(options.cache)
+        self._judge = client_from_options(
+            options.llm_url,
+            options.llm_model,
+            options.llm_key_env,
+            options.llm_prices,
+            options.max_spend,
+            options.concurrency,
+            options.requests_per_minute,
+            options.cache,
+        )
+        self._budget = self._judge.budget if self._judge else Budget(options.max_spend)
+        self.problems = read_problems(
+            items, options.columns, options.grader, self._judge is not None, options.seed
+        )
+
+    def prepare(self, problems: Sequence[Problem], offers: Sequence[Offer]) -> Exam:
+        """Set the exam, and print what it will cost."""
+        if len(problems) < FEWEST_PROMPTS:
+            raise InvalidInput(
+                f"{len(problems)} different items are too few; a router needs at least "
+                f"{FEWEST_PROMPTS}, and a few hundred serve it well"
+            )
+        graders = Counter(problem.grader for problem in problems)
+        note(f"Grading: {', '.join(f'{n} items by {name}' for name, n in graders.most_common())}")
+        if graders[Grader.CASCADE]:
+            note("The cascade cannot check facts. Answers, or a judge at --llm-url, tell more.")
+        exam = Exam(
+            problems,
+            [self._examinee(offer) for offer in offers],
+            self._options.max_tokens,
+            self._judge if graders[Grader.LLM] else None,
+            self.store.load(JUDGE, Cascade.load) if graders[Grader.CASCADE] else None,
+        )
+        self._print_bill(exam)
+        return exam
+
+    def measure(self, exam: Exam, only: str | None = None) -> Evidence:
+        """The evidence on each model that answered, or on the one named."""
+        self._check_outputs()
+        try:
+            evidence = sit(exam)
+        except OverBudget as error:
+            raise OverBudget(f"{error}, or with a lower --limit to use what there is") from error
+        wanted = [only] if only else evidence.models
+        counts = np.count_nonzero(~np.isnan(evidence.scores), axis=0)
+        measured = [name for name in wanted if counts[evidence.models.index(name)]]
+        if silent := ", ".join(name for name in wanted if name not in measured):
+            if len(measured) < min(2, len(wanted)):
+                raise Unavailable(f"no graded answer from {silent}; nothing is published")
+            note(f"The router leaves out {silent}: run this again, or set `routable: false`.")
+        evidence = evidence.of_models(measured)
+        if self._options.results:
+            write_atomically(self._options.results, nested_lines(evidence))
+        return evidence
+
+    def report(self, evidence: Evidence, artifact: Artifact) -> None:
+        counts = np.count_nonzero(~np.isnan(evidence.scores), axis=0)
+        rows = list(zip(evidence.models, counts, np.nanmean(evidence.scores, 0), strict=True))
+        if self._options.json:
+            models = [dict(zip(("model", "graded", "mean_score"), r, strict=True)) for r in rows]
+            print_json({"version": artifact.version, "spent": self._budget.spent, "models": models})
+            return
+        print_table(("model", "graded", "mean score"), ((a, b, f"{c:.3f}") for a, b, c in rows))
+        print(f"Spent {self._budget.spent:.4g}. Published {artifact} in {self.store.root}.")
+
+    def _examinee(self, offer: Offer) -> Examinee:
+        options = self._options
+        concurrency = options.concurrency or DEFAULT_CONCURRENCY
+        endpoints = [
+            Endpoint(
+                node.url,
+                node.model or offer.name,
+                node.api_key_env,
+                offer.input_price,
+                offer.output_price,
+                min(concurrency, node.max_concurrency or concurrency),
+                options.requests_per_minute,
+                self._config.upstream.total_seconds,
+            )
+            for node in self._config.models[offer.name].nodes
+            if "chat" in node.protocols
+        ]
+        if not endpoints:
+            raise InvalidInput(
+                f"{offer.name} has no node to ask; add one, or set `routable: false`"
+            )
+        client = Client(
+            *endpoints, cache=self._cache, budget=self._budget, repeat_lost=options.repeat_lost
+        )
+        return Examinee(offer.name, client, offer.features)
+
+    def _print_bill(self, exam: Exam) -> None:
+        """The estimate is the result of a dry run, and otherwise a line of the log."""
+        charges = estimate(exam)
+        calls, expected = sum(c.calls for c in charges), sum(c.expected for c in charges)
+        at_most = sum(charge.at_most for charge in charges)
+        weighted = any(model.cost_weight is not None for model in self._config.models.values())
+        unit = "units of cost_weight" if weighted else "USD"
+        total = f"Estimate: {calls} calls, about {expected:.4g} {unit}, and at most {at_most:.4g}."
+        if not self._options.dry_run:
+            note(total)
+        elif self._options.json:
+            print_json(
+                {"calls": calls, "expected": expected, "at_most": at_most, "models": charges}
+            )
+        else:
+            print_table(
+                ("model", "calls", "cached", "expected", "at most"),
+                (
+                    (c.model, c.calls, c.cached, f"{c.expected:.4g}", f"{c.at_most:.4g}")
+                    for c in charges
+                ),
+            )
+            print(total)
+
+    def _check_outputs(self) -> None:
+        folders = [self.store.root]
+        if results := self._options.results:
+            inputs = (self._items, self._options.config, self._cache.path)
+            if results.exists() and any(map(results.samefile, inputs)):
+                raise InvalidInput(f"--results would overwrite {results}, which is an input")
+            if results.suffix != ".jsonl" or results.is_dir():
+                raise InvalidInput(f"--results names a file that ends in .jsonl; got {results}")
+            folders.append(results.parent)
+        for folder in folders:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()

@@ -1,0 +1,82 @@
+"""The questions of a calibration, and who is asked each."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gateway_plugin.judging.cascade import Cascade
+
+from gateway_plugin.routing.decision import Feature
+from trainers.calibration.graders import Grader, grader_for
+from trainers.evidence import Item
+from trainers.llm import Client, Message, user
+from trainers.progress import note
+from trainers.readers import Question, read_questions
+
+_NEEDED_FEATURE = {"image": Feature.IMAGES, "audio": Feature.AUDIO}
+
+
+@dataclass(frozen=True)
+class Problem:
+    question: Question
+    grader: Grader
+
+    def item(self) -> Item:
+        asked = self.question
+        return Item(asked.id, asked.prompt, asked.task, media=asked.row.text("file"))
+
+    def messages(self) -> Sequence[Message]:
+        """No format is demanded, so that answers are as good and as long as in live traffic."""
+        question = self.question
+        return question.messages or [user(question.prompt, *filter(None, [question.file]))]
+
+
+@dataclass(frozen=True)
+class Examinee:
+    name: str
+    client: Client
+    features: frozenset[Feature]
+
+    def takes(self, problem: Problem) -> bool:
+        needed = _NEEDED_FEATURE.get(problem.question.modality)
+        return needed is None or needed in self.features
+
+
+@dataclass(frozen=True)
+class Exam:
+    """`judge` compares the answers to the problems whose grader is `llm`.
+
+    `cascade` scores those whose grader is `cascade`.
+    """
+
+    problems: Sequence[Problem]
+    examinees: Sequence[Examinee]
+    max_tokens: int
+    judge: Client | None
+    cascade: Cascade | None
+
+    def sittings(self) -> list[tuple[int, int]]:
+        """Each problem's index with that of each examinee that takes it, problem by problem."""
+        return [
+            (row, column)
+            for row, problem in enumerate(self.problems)
+            for column, examinee in enumerate(self.examinees)
+            if examinee.takes(problem)
+        ]
+
+
+def read_problems(
+    path: Path, columns: Sequence[str] | None, grader: Grader, has_llm: bool, seed: int
+) -> list[Problem]:
+    """Distinct problems in a seeded order, so that any first part of them is a fair sample."""
+    questions = read_questions(path, columns)
+    distinct = {(one.prompt, one.file, repr(one.messages)): one for one in reversed(questions)}
+    if repeats := len(questions) - len(distinct):
+        note(f"{path}: {repeats} items repeat an earlier one, and are asked once")
+    problems = [Problem(one, grader_for(one, grader, has_llm)) for one in distinct.values()]
+    for question in distinct.values():
+        if question.file and not question.file.is_file():
+            raise question.row.fault(f"there is no file {question.file}")
+    random.Random(seed).shuffle(problems)
+    return problems
