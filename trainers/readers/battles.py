@@ -10,6 +10,7 @@ from trainers.readers.cells import (
     PROMPT,
     TASK,
     amount_of,
+    as_score,
     output_chars_of,
     prompt_of,
     score_of,
@@ -30,8 +31,14 @@ _OUTCOMES = {
 
 
 def holds_battles(row: Row) -> bool:
-    """Columns named `model_a` and `model_b` with no winner are two models' scores."""
-    return row.has("winner", *_FLAGS) or (row.has(*FIRST) and row.has(*_WINNER))
+    """Columns named `model_a` and `model_b` that hold scores are two models, and no battle."""
+    if row.has("winner", *_FLAGS):
+        return True
+    try:
+        as_score(row.get(*FIRST))
+    except ValueError:
+        return True
+    return row.has(*FIRST) and row.has(*_WINNER)
 
 
 def read_battles(rows: Iterable[Row], tally: Tally) -> None:

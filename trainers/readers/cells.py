@@ -22,10 +22,13 @@ _VERDICTS = {
 }
 
 
-def as_score(value: object) -> float:
+def as_score(value: Any) -> float:
     """0..1, or NaN for a gap. Raises ValueError with the cause."""
-    if isinstance(value, int | float) and 0 <= value <= 1:
-        return float(value)
+    try:
+        if 0 <= (score := float(value)) <= 1:
+            return score
+    except (ValueError, TypeError, OverflowError):
+        pass
     return _spelled_score(as_text(value))
 
 

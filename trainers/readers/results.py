@@ -8,12 +8,12 @@ from gateway_plugin.errors import InvalidInput
 from trainers.evidence import Evidence
 from trainers.progress import note
 from trainers.readers.battles import holds_battles, read_alpaca_eval, read_battles
-from trainers.readers.cells import MODEL, SCORE
+from trainers.readers.cells import MODEL, PROMPT, SCORE
 from trainers.readers.lm_eval import read_lm_eval
 from trainers.readers.outcomes import read_long, read_nested
 from trainers.readers.rows import as_text, read_rows
 from trainers.readers.tally import Tally
-from trainers.readers.wide import Orientation, read_wide
+from trainers.readers.wide import Orientation, flattened, read_wide
 
 
 def read_evidence(
@@ -56,7 +56,11 @@ def _read(
     rest = read_rows(path, columns)
     first = next(rest)
     rows = chain([first], rest)
-    if first.has("scores"):
+    by_model = orientation is Orientation.MODELS or (first.has(*MODEL) and not first.has(*PROMPT))
+    if by_model and isinstance(first.nested("scores", "responses"), dict):
+        flat = flattened(rows)
+        read_wide(next(flat), flat, tally, Orientation.MODELS)
+    elif first.has("scores"):
         read_nested(rows, tally)
     elif first.has("doc_id") and first.has("resps", "filtered_resps"):
         read_lm_eval(rows, tally, path)

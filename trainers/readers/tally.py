@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ import numpy as np
 from gateway_plugin.arrays import Floats
 from trainers.evidence import Battles, Evidence, Item
 from trainers.progress import note
+from trainers.readers.rows import listed
 
 
 class Measure:
@@ -96,6 +97,11 @@ class Tally:
         scores = self.scores.table(*shape)
         if repeats := len(self.scores) - np.count_nonzero(~np.isnan(scores)):
             note(f"{repeats} scores repeat an item and model; each set of repeats is averaged")
+        spellings = Counter(name.casefold() for name in self._models)
+        if alike := [name for name in self._models if spellings[name.casefold()] > 1]:
+            note(
+                f"these names differ only in case, and are read as different models: {listed(alike)}"
+            )
         battles = np.array(self._battles).reshape(-1, 5).T
         item, first, second = battles[:3].astype(np.int64)
         return Evidence(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import StrEnum
 from itertools import chain
@@ -21,6 +21,7 @@ from trainers.readers.cells import (
     amount_of,
     as_score,
     output_chars_of,
+    prompt_of,
 )
 from trainers.readers.outcomes import row_item
 from trainers.readers.rows import Row, as_id, as_number, as_text, listed
@@ -52,7 +53,18 @@ def read_wide(first: Row, rest: Iterable[Row], tally: Tally, rows: Orientation |
     label = _label(first)
     by_model = (rows or _orientation(first, label)) is Orientation.MODELS
     filled = (row for row in chain([first], rest) if not _only_gaps(row))
-    (_read_models if by_model else _read_items)(filled, label, tally)
+    if by_model:
+        _read_models(filled, label, tally)
+    else:
+        _read_items(filled, label, tally, certain=rows is not None)
+
+
+def flattened(rows: Iterable[Row]) -> Iterator[Row]:
+    """A model's object of scores by item, as a row of a wide table."""
+    for row in rows:
+        if not isinstance(scores := row.nested("scores", "responses"), dict):
+            raise row.fault('scores must be an object, as in {"item-id": 1}')
+        yield Row(row.where, {**scores, "": row.required(*MODEL, "id")}, {"model": ""})
 
 
 class _Grid:
@@ -66,6 +78,10 @@ class _Grid:
         self._numeric: set[str] = set()
         self._parsed: dict[object, float] = {}
         self._columns: object = None
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self._faults)
 
     def add(self, row: Row) -> None:
         if row.columns is not self._columns:
@@ -109,12 +125,14 @@ class _Grid:
         return score
 
 
-def _read_items(rows: Iterable[Row], label: str | None, tally: Tally) -> None:
+def _read_items(rows: Iterable[Row], label: str | None, tally: Tally, certain: bool) -> None:
     grid, items, details = _Grid(label), [], []
+    asked = set()
     seen: Counter[str] = Counter()
     for row in rows:
         id = "" if label is None else as_id(row.cells.get(label))
         items.append(row_item(row, id, tally, seen))
+        asked.add((prompt_of(row) or items[-1], as_text(row.get("file"))))
         grid.add(row)
         # RouterBench puts each model's cost and answer beside its score.
         for name in row.cells:
@@ -125,6 +143,16 @@ def _read_items(rows: Iterable[Row], label: str | None, tally: Tally) -> None:
                 length = output_chars_of(row, column_key(name))
                 details.append((tally.output_chars, items[-1], model, length))
     names, scores = grid.finish(tally.source)
+    if (
+        not certain
+        and names
+        and 2 * len(asked) <= len(items)
+        and (grid.has_text or len(names) == 1)
+    ):
+        raise InvalidInput(
+            f"{tally.source}: its items repeat, as in a table with a row for each score; name the "
+            "columns with --column model=NAME --column score=NAME, or pass --rows items"
+        )
     models = {name: tally.model(name) for name in names}
     tally.scores.add_table(items, [models[name] for name in names], scores)
     for measure, item, model, value in details:

@@ -142,6 +142,11 @@ def test_a_row_for_each_model_takes_its_prompts_from_a_list_of_items(read):
     assert [(i.id, i.task, i.subset) for i in evidence.items] == [("z", "", ""), ("a", "t", "c")]
 
 
+def test_a_models_object_of_scores_is_by_item(read):
+    evidence = read({"a.jsonl": lines([{"model": "big", "scores": {"z": 1, "a": 0}}])})
+    assert cells(evidence, "id") == {("z", "big"): 1, ("a", "big"): 0}
+
+
 @pytest.mark.parametrize(
     ("text", "models"),
     [
@@ -224,6 +229,8 @@ def test_harness_logs_join_on_task_and_document_whatever_the_chat_template(read,
         ("a.csv", "prompt,big,big\nx,1,0\n", "a.csv:1: 2 columns are named 'big'"),
         ("a.csv", "prompt,big,tiny\nx,1,0\ny,1", "a.csv:3: 2 fields"),
         ("a.csv", "prompt,llm,score\nx,a,1\nx,b,0\n", "--column model=NAME"),
+        ("a.csv", "prompt,llm,grade,fee\nx,a,1,0.1\nx,b,0,0.2\n", "--column score=NAME, or"),
+        ("a.csv", "left,right,choice\nx,y,left\n", "--column winner=NAME"),
         ("a.csv", "prompt,model,grade\nx,a,1\n", "--column score=NAME"),
         ("a.csv", "model_a,model_b,winner\nx,y,z\n", "a.csv:2: winner is 'z'"),
         ("a.csv", "prompt,answer\nx,y\n", "no scores and no battles"),
