@@ -99,9 +99,7 @@ class Tally:
             note(f"{repeats} scores repeat an item and model; each set of repeats is averaged")
         spellings = Counter(name.casefold() for name in self._models)
         if alike := [name for name in self._models if spellings[name.casefold()] > 1]:
-            note(
-                f"these names differ only in case, and are read as different models: {listed(alike)}"
-            )
+            note(f"read as different models, though only their case differs: {listed(alike)}")
         battles = np.array(self._battles).reshape(-1, 5).T
         item, first, second = battles[:3].astype(np.int64)
         return Evidence(
