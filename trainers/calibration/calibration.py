@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from gateway_plugin.judging.cascade import Cascade
 
 from gateway_plugin.artifacts.artifact import JUDGE, Artifact
 from gateway_plugin.artifacts.store import Store
@@ -14,6 +13,7 @@ from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.config import load_config
 from gateway_plugin.errors import InvalidInput, Unavailable
 from gateway_plugin.files import write_atomically
+from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.routing.decision import Offer
 from trainers.calibration.bill import estimate
 from trainers.calibration.exam import Exam, Examinee, Problem, read_problems

@@ -16,6 +16,8 @@ from trainers.calibration.calibration import Calibration
 from trainers.calibration.discovery import Served, chats, discover, draft_config
 from trainers.calibration.graders import Grader
 from trainers.calibration.options import ExamOptions, taking_exam_options
+from trainers.ecc.new_model import add_model as publish_with_model, choose_items
+from trainers.ecc.training import train_router
 from trainers.llm.options import parse_url, parse_variable
 from trainers.progress import note
 from trainers.readers.rows import listed
@@ -85,8 +87,6 @@ def calibrate(
 
     Replies are kept, so running it again resumes. --llm-url names a judge for open prompts.
     """
-    from trainers.ecc.training import train_router
-
     calibration = Calibration(options, items)
     if len(calibration.offers) < 2:
         raise InvalidInput(f"{options.config}: routing needs two or more routable models")
@@ -112,8 +112,6 @@ def add_model(
 
     Use the items and the grader that the router was calibrated with, so that scores compare.
     """
-    from trainers.ecc import new_model
-
     calibration = Calibration(options, items)
     if not (added := [offer for offer in calibration.offers if offer.name == name]):
         raise NotFound(f"{options.config} has no routable model {name!r}; add it there first")
@@ -121,7 +119,7 @@ def add_model(
     known = {*router.models, *router.aliases}
     pool = [one for one in calibration.offers if one in added or {one.name, one.like} & known]
     prompts = [problem.question.prompt for problem in calibration.problems]
-    telling = new_model.choose_items(router, prompts, limit, options.seed)
+    telling = choose_items(router, prompts, limit, options.seed)
     problems = [calibration.problems[place] for place in telling]
     # A pairwise judge needs the other models' answers too, which calibration left in the cache.
     compared = any(problem.grader is Grader.LLM for problem in problems)
@@ -129,7 +127,7 @@ def add_model(
     if options.dry_run:
         return
     evidence = calibration.measure(exam, only=name)
-    artifact = new_model.add_model(
+    artifact = publish_with_model(
         router, evidence, calibration.store, offers=pool, seed=options.seed
     )
     calibration.report(evidence, artifact)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gateway_plugin.judging.cascade import Cascade
-
 from gateway_plugin.routing.decision import Feature
 from trainers.calibration.graders import Grader, grader_for
 from trainers.evidence import Item

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 import numpy as np
 
 from gateway_plugin.arrays import Floats
+from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.verdict import JudgeOptions, Submission
 from trainers.calibration.exam import Exam
 from trainers.calibration.graders import KEYED, Grader, grade
@@ -15,6 +16,7 @@ from trainers.evidence import Evidence
 from trainers.llm import CallFailed, Client, Reply, map_calls, run
 from trainers.llm.structured import without_thinking
 from trainers.progress import note, progress
+from trainers.readers import Question
 
 Cell = tuple[int, int]
 
@@ -32,9 +34,7 @@ def sit(exam: Exam) -> Evidence:
             if grader in KEYED:
                 scores[row, column] = grade(question, grader, reply.text)
             elif grader is Grader.CASCADE and exam.cascade:
-                reference = next(iter(question.answers), "")
-                answer = Submission(question.prompt, without_thinking(reply.text), reference)
-                scores[row, column] = exam.cascade.judge([answer], JudgeOptions())[0].score / 10
+                scores[row, column] = _appraise(exam.cascade, question, reply.text)
             advance(1)
     return Evidence(
         tuple(problem.item() for problem in exam.problems),
@@ -42,6 +42,13 @@ def sit(exam: Exam) -> Evidence:
         scores,
         output_chars,
     )
+
+
+def _appraise(cascade: Cascade, question: Question, reply: str) -> float:
+    """Text that the judges cannot read is a gap, since their score for it says nothing."""
+    answer = Submission(question.prompt, without_thinking(reply), next(iter(question.answers), ""))
+    (verdict,) = cascade.judge([answer], JudgeOptions())
+    return np.nan if "unreadable" in verdict.flags else verdict.score / 10
 
 
 async def _ask(exam: Exam) -> dict[Cell, Reply]:

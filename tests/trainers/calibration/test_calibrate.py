@@ -92,7 +92,7 @@ def test_a_run_killed_half_way_resumes_with_no_repeated_call(assay, pool, how):
 
     pool.nodes["adder"].answer = stalling
     with running([*ASSAY, "calibrate", *pool.arguments()], stderr=subprocess.DEVNULL) as process:
-        wait_for(lambda: len(pool.calls()) == 24 + 40)
+        wait_for(lambda: len(pool.calls()) == 24 + 40 or process.poll(), timeout=200)
         process.send_signal(how)
         stalled = how == signal.SIGKILL
         assert process.wait() != 0

@@ -41,7 +41,7 @@ def test_prices_come_from_a_list_that_must_cover_the_models(assay, start_node, o
 
 def test_nothing_is_written_over_or_half_written(assay, start_node, out):
     node = start_node()
-    assert "answered 404" in assay("init", node.url, f"{node.url}/wrong").err
+    assert "end in /v1" in assay("init", node.url, f"{node.url}/wrong").err
     assert not out.exists()
     out.write_text("mine")
     assert "exists" in assay("init", node.url).err
