@@ -20,7 +20,7 @@ from trainers.calibration.exam import Exam, Examinee, Problem, read_problems
 from trainers.calibration.graders import Grader
 from trainers.calibration.options import ExamOptions
 from trainers.calibration.sitting import sit
-from trainers.ecc.training import FEWEST_PROMPTS
+from trainers.ecc.preparation import FEWEST_PROMPTS
 from trainers.evidence import Evidence
 from trainers.llm import Budget, Cache, Client, Endpoint, OverBudget
 from trainers.llm.endpoint import DEFAULT_CONCURRENCY

@@ -16,8 +16,6 @@ from trainers.calibration.calibration import Calibration
 from trainers.calibration.discovery import Served, chats, discover, draft_config
 from trainers.calibration.graders import Grader
 from trainers.calibration.options import ExamOptions, taking_exam_options
-from trainers.ecc.new_model import add_model as publish_with_model, choose_items
-from trainers.ecc.training import train_router
 from trainers.llm.options import parse_url, parse_variable
 from trainers.progress import note
 from trainers.readers.rows import listed
@@ -94,6 +92,8 @@ def calibrate(
     if options.dry_run:
         return
     evidence = calibration.measure(exam)
+    from trainers.ecc.training import train_router
+
     offers = [offer for offer in calibration.offers if offer.name in evidence.models]
     artifact = train_router(evidence, calibration.store, offers=offers, seed=options.seed)
     calibration.report(evidence, artifact)
@@ -112,6 +112,9 @@ def add_model(
 
     Use the items and the grader that the router was calibrated with, so that scores compare.
     """
+    from trainers.ecc.new_model import add_model as publish_with_model
+    from trainers.ecc.new_model import choose_items
+
     calibration = Calibration(options, items)
     if not (added := [offer for offer in calibration.offers if offer.name == name]):
         raise NotFound(f"{options.config} has no routable model {name!r}; add it there first")
