@@ -1,7 +1,7 @@
 """What the router is asked, and what it answers."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -56,6 +56,9 @@ class Needs:
     max_cost: float | None = None
 
 
+NO_NEEDS = Needs()
+
+
 @dataclass(frozen=True, slots=True)
 class Comparison:
     """A probe: on this very prompt, `winner` answered better than `loser`."""
@@ -70,7 +73,7 @@ class RouteQuery:
 
     turns: tuple[str, ...]
     quality: float = 1.0
-    needs: Needs = field(default_factory=Needs)
+    needs: Needs = NO_NEEDS
     probe: tuple[Comparison, ...] = ()
 
 

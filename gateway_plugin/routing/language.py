@@ -1,5 +1,6 @@
 """Tells text that an English encoder can read from text that it would only guess at."""
 
+import math
 from pathlib import Path
 from typing import Self
 
@@ -33,4 +34,4 @@ class Language:
         save_file({"foreignness": self._foreignness}, folder / FOREIGNNESS)
 
     def is_foreign(self, distinct_tokens: Ints) -> bool:
-        return float(np.add.reduce(self._foreignness.take(distinct_tokens))) > _FOREIGN_FROM
+        return math.fsum(self._foreignness.take(distinct_tokens).tolist()) > _FOREIGN_FROM

@@ -10,6 +10,7 @@ from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.routing.decision import (
     CHARS_PER_TOKEN,
+    NO_NEEDS,
     Candidate,
     Comparison,
     Decision,
@@ -24,7 +25,6 @@ from gateway_plugin.routing.estimator import Estimate, Estimator
 from gateway_plugin.routing.filters import exclusion
 from gateway_plugin.routing.model import RouterModel
 
-_NO_NEEDS = Needs()
 _MOST_TURNS = 16
 # "hi", "yes" and "go on" say nothing of the task.
 _TELLING_CHARS = 12
@@ -69,7 +69,9 @@ class Router:
 
         last, turns = turns[-1], _telling(turns)
         estimates = [self._estimator.estimate(turn) for turn in turns[:-1]]
-        estimates.append(self._estimator.estimate(turns[-1], self._places(query.probe)))
+        estimates.append(
+            self._estimator.estimate(turns[-1], self._places(query.probe) if query.probe else ())
+        )
         latest = estimates[-1]
         costs = self._costs(input_tokens, latest.output_tokens, needs.max_output_tokens)
         excluded, eligible = self._filter(needs, input_tokens, costs)
@@ -89,7 +91,7 @@ class Router:
         )
         return Decision(
             names[order[0]],
-            tuple([names[place] for place in order[1:]]),
+            tuple(map(names.__getitem__, order[1:])),
             tuple(map(tuple.__new__, repeat(Candidate), rows)),
             names[eligible[0]],
             reason,
@@ -102,7 +104,7 @@ class Router:
         self, needs: Needs, input_tokens: float, costs: list[float]
     ) -> tuple[list[str], list[int]]:
         """Why each offer is out, if it is, and the places of the rest, best overall first."""
-        if needs == _NO_NEEDS and input_tokens + 1 <= self._shortest_context:
+        if (needs is NO_NEEDS or needs == NO_NEEDS) and input_tokens + 1 <= self._shortest_context:
             return [""] * len(costs), self.dial.ranking
         excluded = [
             exclusion(offer, needs, input_tokens, cost)
@@ -122,8 +124,8 @@ class Router:
     ) -> tuple[list[int], Reason]:
         """Replay the conversation: the first turn picks, and a later one needs a clear gain."""
         order, reason = self._pick(turns[0], estimates[0], eligible, rate)
-        for turn, estimate in zip(turns[1:], estimates[1:], strict=True):
-            current = order[0]
+        for later in range(1, len(turns)):
+            turn, estimate, current = turns[later], estimates[later], order[0]
             order, reason = self._pick(turn, estimate, eligible, rate)
             gain = estimate.quality[order[0]] - estimate.quality[current]
             margin = _CLEAR_GAIN * max(1, _STANDALONE_CHARS / len(turn)) ** 2

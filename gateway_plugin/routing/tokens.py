@@ -14,13 +14,14 @@ from gateway_plugin.routing.encoder import excerpt
 
 _TOKENIZER = "tokenizer.json"
 _PART = re.compile(r"\w+|.")
-_CACHED_WORDS = 60_000
+_CACHED_WORDS = 80_000
 _CACHED_WORD_CHARS = 32
 
 # Layout and case say what kind of request a text is, and an uncased tokenizer drops both. They
 # are put back as ids that BERT's vocabulary leaves unused.
 MARKS = (1, 2, 3, 4)
-_START, _END, _NEWLINE, _CAPITAL = MARKS
+_pack = struct.Struct("<H").pack
+_START, _END, _NEWLINE, _CAPITAL = map(_pack, MARKS)
 _MARK_OF = {"\x02": _START, "\x03": _END, "\x04": _NEWLINE}
 
 # A term is a token's id, or a number from `_FIRST_PAIR` up that a pair of tokens hashes to.
@@ -33,13 +34,15 @@ _PAST_TERMS = np.array([TERMS])
 class Tokens(dict[str, bytes]):
     """A bounded cache in front of a WordPiece tokenizer, from words to their 16-bit ids.
 
-    Threads may share it.
+    It starts with the vocabulary's whole words. Threads may share it.
     """
 
     def __init__(self, definition: str) -> None:
         self._definition = definition
         self._tokenizer = Tokenizer.from_str(definition)
         self._pieces = self._tokenizer.model.tokenize
+        whole = self._tokenizer.get_vocab().items()
+        self.update({word: _pack(n) for word, n in whole if word.isascii() and word.isalnum()})
 
     @classmethod
     def load(cls, artifact: Artifact) -> Self:
@@ -61,26 +64,24 @@ class Tokens(dict[str, bytes]):
         return terms[: terms.searchsorted(1 << 16)], terms
 
     def __missing__(self, word: str) -> bytes:
-        if word.isalnum() or len(parts := _PART.findall(word)) == 1:
-            ids = self._tokenize(word)
-            packed = struct.pack(f"<{len(ids)}H", *ids)
-        else:
+        if word.isascii() and word.isalnum():
+            if word[0].isupper():
+                packed = _CAPITAL + self[word.lower()]
+            else:
+                # Such a word needs no normaliser, and skipping it is several times faster.
+                packed = b"".join([_pack(piece.id) for piece in self._pieces(word.lower())])
+        elif word in _MARK_OF:
+            packed = _MARK_OF[word]
+        elif len(parts := _PART.findall(word)) > 1:
             packed = b"".join(map(self.__getitem__, parts))
+        else:
+            ids = self._tokenizer.encode(encodable(word), add_special_tokens=False).ids
+            packed = _CAPITAL * word[0].isupper() + b"".join(map(_pack, ids))
         if len(word) <= _CACHED_WORD_CHARS:
             if len(self) >= _CACHED_WORDS:
                 self.clear()
             self[word] = packed
         return packed
-
-    def _tokenize(self, part: str) -> list[int]:
-        if part in _MARK_OF:
-            return [_MARK_OF[part]]
-        if part.isascii() and part.isalnum():
-            # Such a word needs no normaliser, and skipping it is several times faster.
-            ids = [piece.id for piece in self._pieces(part.lower())]
-        else:
-            ids = self._tokenizer.encode(encodable(part), add_special_tokens=False).ids
-        return [_CAPITAL, *ids] if part[0].isupper() else ids
 
 
 def encodable(text: str) -> str:

@@ -45,5 +45,5 @@ def test_the_cache_is_bounded(definition, monkeypatch):
     monkeypatch.setattr(module, "_CACHED_WORDS", 50)
     tokens = Tokens(definition)
     tokens.terms(" ".join(map(str, range(500))) + " " + "x" * 99)
-    assert len(tokens) <= 50
+    assert 0 < len(tokens) <= 50
     assert "x" * 99 not in tokens
