@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install tools test lint proto demo
+.PHONY: install tools test lint proto demo demo-live
 
 install: .venv/installed
 
@@ -31,3 +31,7 @@ proto: install
 # Add live traffic with: make demo URL=http://127.0.0.1:8000/v1 [MODEL=name]
 demo: install
 	$(BIN)/assay demo $(if $(URL),--url '$(URL)') $(if $(MODEL),--model '$(MODEL)')
+
+# Calibrates two real local models, and routes between them. It downloads about 1 GB.
+demo-live: install
+	$(BIN)/python scripts/demo_live.py
