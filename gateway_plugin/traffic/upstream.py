@@ -90,7 +90,7 @@ async def _receive(exchange: Exchange, response: aiohttp.ClientResponse, send: S
         outcome = outcome_of(response.status)
         if outcome is Outcome.REJECTED:
             exchange.body = b"".join([piece async for piece in pieces])
-        exchange.retry_after = _seconds(response.headers.get("retry-after"))
+        exchange.retry_after = retry_seconds(response.headers.get("retry-after"))
         exchange.end(outcome, f"answered {response.status}")
         return
 
@@ -103,7 +103,7 @@ async def _receive(exchange: Exchange, response: aiohttp.ClientResponse, send: S
             exchange.call.protocol.read_reply(orjson.loads(body), answer)
         except orjson.JSONDecodeError:
             answer.errored = True
-        exchange.body = _tagged(exchange, body)
+        exchange.body = tagged(exchange, body)
     if answer.finished and not answer.errored:
         exchange.end(Outcome.OK)
     else:
@@ -135,10 +135,10 @@ async def _pass_on(exchange: Exchange, events: bytes, send: Send) -> None:
             return
         exchange.first_event = time.monotonic()
     if events:
-        await send(exchange, _tagged(exchange, events))
+        await send(exchange, tagged(exchange, events))
 
 
-def _tagged(exchange: Exchange, data: bytes) -> bytes:
+def tagged(exchange: Exchange, data: bytes) -> bytes:
     call = exchange.call
     if call.protocol is not RESPONSES or exchange.node is None:
         return data
@@ -146,7 +146,7 @@ def _tagged(exchange: Exchange, data: bytes) -> bytes:
     return tag_ids(data, ids, exchange.node.tag)
 
 
-def _seconds(retry_after: str | None) -> float | None:
+def retry_seconds(retry_after: str | None) -> float | None:
     if retry_after is None:
         return None
     try:

@@ -1,0 +1,1 @@
+"""Envoy's external processing: Assay decides, and Envoy carries the request."""

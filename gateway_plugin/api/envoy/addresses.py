@@ -1,0 +1,68 @@
+"""Nodes by IP address and port, which is how Envoy knows them."""
+
+import asyncio
+import socket
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from gateway_plugin.nodes.node import Node
+
+_FRESH_SECONDS = 10.0
+# Envoy's default patience with a whole message is 200 ms.
+_PATIENCE_SECONDS = 0.05
+_MOST_URLS = 4096
+
+
+@dataclass(slots=True)
+class _Entry:
+    addresses: tuple[str, ...] = ()
+    expires: float = 0.0
+    lookup: asyncio.Task[None] | None = None
+
+
+class Addresses:
+    """Only a URL's first lookup is waited for. Later ones renew it behind the requests' backs."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, _Entry] = {}
+
+    async def of(self, node: Node) -> tuple[str, ...]:
+        """IPv4 first, and empty while the node's name does not resolve."""
+        [entry] = await self._known([node])
+        return entry.addresses
+
+    async def find(self, address: str, nodes: Sequence[Node]) -> Node | None:
+        """None also where several nodes share the address, since any of them may have answered."""
+        entries = zip(nodes, await self._known(nodes), strict=True)
+        found = [node for node, entry in entries if address in entry.addresses]
+        return found[0] if len(found) == 1 else None
+
+    async def _known(self, nodes: Sequence[Node]) -> list[_Entry]:
+        if len(self._entries) > _MOST_URLS:
+            self._entries.clear()
+        now, entries, first_lookups = time.monotonic(), [], []
+        for node in nodes:
+            entry = self._entries.setdefault(node.config.url, _Entry())
+            entries.append(entry)
+            if entry.expires < now and (entry.lookup is None or entry.lookup.done()):
+                entry.lookup = asyncio.create_task(_look_up(node.config.url, entry))
+            if entry.lookup and not entry.expires:
+                first_lookups.append(entry.lookup)
+        if first_lookups:
+            await asyncio.wait(first_lookups, timeout=_PATIENCE_SECONDS)
+        return entries
+
+
+async def _look_up(url: str, entry: _Entry) -> None:
+    parts = urlsplit(url)
+    port = parts.port or (443 if parts.scheme == "https" else 80)
+    try:
+        loop = asyncio.get_running_loop()
+        found = await loop.getaddrinfo(parts.hostname, port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        found = []
+    hosts = sorted({str(address[0]) for *_, address in found}, key=lambda host: (":" in host, host))
+    entry.addresses = tuple(f"[{one}]:{port}" if ":" in one else f"{one}:{port}" for one in hosts)
+    entry.expires = time.monotonic() + _FRESH_SECONDS
