@@ -12,6 +12,7 @@ import uvloop
 from gateway_plugin.api.grpc_server import GrpcServer
 from gateway_plugin.api.http_server import HttpServer
 from gateway_plugin.api.methods import all_methods
+from gateway_plugin.api.traced import open_tracing
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.cells import Worker
 from gateway_plugin.config.source import ConfigSource
@@ -44,7 +45,8 @@ async def _serve(
     async with AsyncExitStack() as stack:
         stack.push_async_callback(gateway.close)
         methods = all_methods(gateway)
-        http, grpc = HttpServer(gateway, methods), GrpcServer(gateway, methods)
+        tracing = stack.enter_context(open_tracing(gateway))
+        http, grpc = HttpServer(gateway, methods, tracing), GrpcServer(gateway, methods, tracing)
         await gateway.start()
         await stack.enter_async_context(sharing_metrics(gateway.metrics.registry, worker))
         stack.push_async_callback(_stop_both, http, grpc)

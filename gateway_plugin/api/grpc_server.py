@@ -1,8 +1,9 @@
 """The API over gRPC, with health checks and reflection."""
 
+import logging
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import grpc
 from google.protobuf.message import Message
@@ -12,25 +13,35 @@ from grpc_reflection.v1alpha import reflection
 
 from gateway_plugin.access import bearer_token
 from gateway_plugin.api.method import Context, Method
+from gateway_plugin.api.traced import GrpcSpans
 from gateway_plugin.api.visit import Visit
 from gateway_plugin.config.server import TlsConfig
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.gateway import Gateway
 
+if TYPE_CHECKING:
+    from gateway_plugin.telemetry.tracing import Tracing
+
+log = logging.getLogger(__name__)
+
 
 class GrpcServer:
-    def __init__(self, gateway: Gateway, methods: Sequence[Method]) -> None:
+    def __init__(
+        self, gateway: Gateway, methods: Sequence[Method], tracing: "Tracing | None"
+    ) -> None:
         self._gateway = gateway
         self._server = grpc.aio.server(
+            interceptors=[GrpcSpans(tracing)] if tracing else None,
             options=[
                 ("grpc.so_reuseport", int(gateway.worker.count > 1)),
                 ("grpc.max_receive_message_length", gateway.config.limits.max_body_bytes),
-            ]
+            ],
         )
         services: dict[str, dict[str, Any]] = {}
         for method in methods:
             service = method.descriptor.containing_service.full_name
             services.setdefault(service, {})[method.descriptor.name] = _handler(gateway, method)
+        services |= _envoy_service(gateway)
         for service, handlers in services.items():
             generic = grpc.method_handlers_generic_handler(service, handlers)
             self._server.add_generic_rpc_handlers([generic])
@@ -59,6 +70,15 @@ class GrpcServer:
     async def stop(self) -> None:
         await self._health.enter_graceful_shutdown()
         await self._server.stop(self._gateway.config.server.drain_seconds)
+
+
+def _envoy_service(gateway: Gateway) -> dict[str, dict[str, Any]]:
+    try:
+        from gateway_plugin.api.envoy import processor
+    except ModuleNotFoundError as error:
+        log.info("Envoy's ext_proc is off, as it needs the `envoy` extra: %s", error)
+        return {}
+    return {processor.SERVICE: processor.handlers(gateway, token_of)}
 
 
 def _credentials(tls: TlsConfig) -> grpc.ServerCredentials:

@@ -1,27 +1,36 @@
-"""The HTTP port: the proxy, the JSON API, metrics and probes."""
+"""The HTTP port: the proxy, the JSON API, the page, metrics and probes."""
 
 import ssl
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from gateway_plugin.api.dashboard import dashboard_routes
 from gateway_plugin.api.http import error_response, json_response
 from gateway_plugin.api.json_methods import json_route
 from gateway_plugin.api.method import Method
 from gateway_plugin.api.proxy import proxy_routes
+from gateway_plugin.api.traced import http_spans
 from gateway_plugin.api.visit import Visit
 from gateway_plugin.config.server import TlsConfig
 from gateway_plugin.errors import InvalidInput, NotFound
 from gateway_plugin.gateway import Gateway
 from gateway_plugin.telemetry.scrape import scrape
 
+if TYPE_CHECKING:
+    from gateway_plugin.telemetry.tracing import Tracing
+
 
 class HttpServer:
-    def __init__(self, gateway: Gateway, methods: Sequence[Method]) -> None:
+    def __init__(
+        self, gateway: Gateway, methods: Sequence[Method], tracing: "Tracing | None"
+    ) -> None:
         self._gateway = gateway
-        app = web.Application()
+        app = web.Application(middlewares=[http_spans(tracing)] if tracing else [])
         app.add_routes(proxy_routes(gateway))
+        app.add_routes(dashboard_routes(gateway))
         app.add_routes(json_route(gateway, one, one.http_path) for one in methods if one.http_path)
         app.add_routes(
             [
