@@ -22,7 +22,7 @@ from openai import OpenAI
 ASSAY = [sys.executable, "-m", "gateway_plugin"]
 SIZES = {"SmolLM2-135M": 135, "SmolLM2-360M": 360}
 MAX_TOKENS = 24
-START_SECONDS = 300
+START_SECONDS = 900
 CAPITALS = {
     "France": "Paris",
     "Japan": "Tokyo",

@@ -62,7 +62,10 @@ class Calibration:
         graders = Counter(problem.grader for problem in problems)
         note(f"Grading: {', '.join(f'{n} items by {name}' for name, n in graders.most_common())}")
         if graders[Grader.CASCADE]:
-            note("The cascade cannot check facts. Answers, or a judge at --llm-url, tell more.")
+            note(
+                "The cascade cannot check facts. Answers (--column answer=NAME) or a judge "
+                "(--llm-url) tell more."
+            )
         exam = Exam(
             problems,
             [self._examinee(offer) for offer in offers],

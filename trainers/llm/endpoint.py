@@ -22,7 +22,8 @@ from trainers.llm.messages import Reply, usual_tokens
 
 DEFAULT_CONCURRENCY = 4
 _LONGEST_PAUSE_SECONDS = 300.0
-_SILENT_ATTEMPTS, _SILENT_SECONDS = 8, 3.0
+_HOPELESS_STREAK = 8
+_SILENT_SECONDS, _THROTTLED_SECONDS = 3.0, 90.0
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,25 @@ class Endpoint:
         return self.api_key_env and read_secret(self.api_key_env, f"the key of {self.url}")
 
 
+class _Streak:
+    """Failures in a row, which are hopeless once they are both many and long-lasting."""
+
+    def __init__(self, patience_seconds: float) -> None:
+        self._patience_seconds = patience_seconds
+        self._count = 0
+        self._since = 0.0
+
+    def end(self) -> None:
+        self._count = 0
+
+    def extend(self) -> bool:
+        """Whether it is now hopeless."""
+        now = time.monotonic()
+        self._since = self._since if self._count else now
+        self._count += 1
+        return self._count >= _HOPELESS_STREAK and now - self._since >= self._patience_seconds
+
+
 class Connection:
     """`given_up` holds the reason once the endpoint is not worth another call."""
 
@@ -70,7 +90,8 @@ class Connection:
         self._limit_field = "max_tokens"
         self._next_start = 0.0
         self._has_answered = False
-        self._silences: list[float] = []
+        self._silence = _Streak(_SILENT_SECONDS)
+        self._throttling = _Streak(_THROTTLED_SECONDS)
 
     async def close(self) -> None:
         await self._session.close()
@@ -97,22 +118,19 @@ class Connection:
                 text = await response.text("utf-8", "replace")
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._unanswered(error) from error
-        self._silences.clear()
+        self._silence.end()
         if response.status != 200:
             raise self._refusal(response, self._scrubbed(text), body)
         reply = self._parse(text, request)
         self._has_answered = True
+        self._throttling.end()
         return reply
 
     def _unanswered(self, error: Exception) -> CallFailed:
         reason = self._scrubbed(f"{self.endpoint.url}: {str(error) or 'no reply in time'}")
-        if isinstance(error, aiohttp.ClientConnectorError | TimeoutError):
-            self._silences.append(now := time.monotonic())
-            if (
-                len(self._silences) >= _SILENT_ATTEMPTS
-                and now - self._silences[0] > _SILENT_SECONDS
-            ):
-                self.given_up = reason
+        silent = isinstance(error, aiohttp.ClientConnectorError | TimeoutError)
+        if silent and self._silence.extend():
+            self.given_up = reason
         return Transient(reason)
 
     def _refusal(
@@ -133,6 +151,8 @@ class Connection:
         ):
             self.given_up = reason
         elif status == 429 or pause is not None:
+            if self._throttling.extend():
+                self.given_up = reason
             resume = time.monotonic() + (0.25 if pause is None else pause)
             self._next_start = max(self._next_start, resume)
             return Throttled(reason)

@@ -1,6 +1,7 @@
 """Things to ask a model: questions with their answers, plain prompts, and request logs."""
 
 import hashlib
+import json
 import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -83,7 +84,7 @@ def _question(row: Row, folder: Path) -> Question:
         _choices(row),
         _file(row, folder),
         row.text(*TASK),
-        tuple(messages),
+        tuple(json.loads(as_text(json.dumps(messages, ensure_ascii=False, default=str)))),
     )
     if question.id:
         return question

@@ -30,8 +30,11 @@ from trainers.readers.tally import Tally
 # What pandas, R and spreadsheets call a column of row labels.
 _INDEX = ("", "unnamed:_0", "_index_level_0_", "index", "#", "name")
 _ITEM_DETAILS = ("answer", "target", "label", "reference", "choices", "context", "file", "turn")
-_SUMMARIES = ("total", "sum", "mean", "average", "oracle_model_to_route_to")
-_NOT_SCORES = ("id", *_INDEX, *ITEM_ID, *PROMPT, *TASK, *MODEL, *_ITEM_DETAILS, *_SUMMARIES)
+_NOT_SCORES = ("id", *_INDEX, *ITEM_ID, *PROMPT, *TASK, *MODEL, *_ITEM_DETAILS)
+# Numbers that often lie between 0 and 1, and are no model's scores.
+_OTHER_MEASURE = re.compile(
+    r"total|sum|mean|average|weight|difficulty|temperature|(.*_)?(cost|latency|tokens|chars)"
+)
 _ITEM_NAME = re.compile(r"(item|question|prompt|problem|i|q)[\W_]*\d+|\w+/\d+", re.IGNORECASE)
 _MODEL_NAME = re.compile(
     r"^(m|s|subject|person|examinee)[\W_]*\d+$|model|gpt|llama|claude|gemini|gemma|mi[sx]tral|qwen",
@@ -87,8 +90,11 @@ class _Grid:
         if row.columns is not self._columns:
             self._columns = row.columns
             skipped = {row.column(role) for role in _NOT_SCORES} | {self._label}
-            self._names = [name for name in row.cells if name not in skipped and "|" not in name]
-            self._at = [self._places.setdefault(name, len(self._places)) for name in self._names]
+            names = [name for name in row.cells if name not in skipped and "|" not in name]
+            for name in names:
+                self._places.setdefault(name, len(self._places))
+            self._names = [name for name in names if not _OTHER_MEASURE.fullmatch(column_key(name))]
+            self._at = [self._places[name] for name in self._names]
         try:
             scores = [self._parsed[row.cells[name]] for name in self._names]
         except (KeyError, TypeError):
@@ -143,12 +149,8 @@ def _read_items(rows: Iterable[Row], label: str | None, tally: Tally, certain: b
                 length = output_chars_of(row, column_key(name))
                 details.append((tally.output_chars, items[-1], model, length))
     names, scores = grid.finish(tally.source)
-    if (
-        not certain
-        and names
-        and 2 * len(asked) <= len(items)
-        and (grid.has_text or len(names) == 1)
-    ):
+    may_be_long = len(names) == 1 or (len(names) > 1 and grid.has_text)
+    if may_be_long and 2 * len(asked) <= len(items) and not certain:
         raise InvalidInput(
             f"{tally.source}: its items repeat, as in a table with a row for each score; name the "
             "columns with --column model=NAME --column score=NAME, or pass --rows items"

@@ -82,6 +82,20 @@ async def test_a_refused_key_ends_the_calls_and_is_never_shown(start_node, monke
     assert [received.headers["authorization"] for received in node.received] == [f"Bearer {KEY}"]
 
 
+@pytest.mark.parametrize("fault", ["throttled", "silent"])
+async def test_a_hopeless_endpoint_is_given_up(start_node, monkeypatch, fault):
+    async def failing(body):
+        await asyncio.sleep(60 if fault == "silent" else 0)
+        return web.Response(status=429, headers={"Retry-After": "0"})
+
+    monkeypatch.setattr(f"trainers.llm.endpoint._{fault.upper()}_SECONDS", 0)
+    node = start_node(failing)
+    patience = 0.05 if fault == "silent" else 60
+    failures = await ask_many(client(node, concurrency=1, timeout_seconds=patience), 50)
+    assert all(isinstance(failure, CallFailed) for failure in failures)
+    assert len(node.received) <= 8
+
+
 async def test_the_cache_holds_no_key(start_node, monkeypatch, home):
     monkeypatch.setenv("NODE_KEY", KEY)
     await ask_many(client(start_node(lambda body: f"yours is {KEY}"), api_key_env="NODE_KEY"), 1)

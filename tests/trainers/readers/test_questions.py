@@ -48,6 +48,11 @@ def test_a_logged_request_is_replayed_without_its_old_answer(read):
     assert (question.id, question.prompt, question.messages) == ("r1", "Hi", tuple(messages[:2]))
 
 
+def test_a_log_cut_inside_a_character_can_still_be_sent(read):
+    (question,) = read({"messages": [{"role": "user", "content": "Hi \ud83d"}]})
+    assert question.messages[0]["content"] == "Hi \ufffd"
+
+
 @pytest.mark.parametrize(
     ("item", "cause"),
     [

@@ -73,6 +73,7 @@ SAVED = {
     "wide.tsv.gz": gzip.compress(b"prompt\tbig\ttiny\nAdd, then halve\t1\t.5\nCaf\xc3\xa9?\t0\tNA"),
     "german.csv": "\ufeffPROMPT;big;tiny\r\nAdd, then halve;WAHR;0,5\r\n;;\r\nCafé?;FALSCH;\r\n",
     "titled.csv": f"Results,,\nExported,today,\n\n{WIDE}Average,0.5,0.5\n",
+    "costed.csv": 'prompt,big,Big cost,tiny,Mean\n"Add, then halve",1,.2,.5,.75\nCafé?,0,.1,,0\n',
     "fenced.csv": f"```csv\n{WIDE}```\n",
     "pandas.csv": ',prompt,big,tiny,notes\n0,"Add, then halve",True,50%,ok\n1,Café?,False,nan,\n',
     "pasted.csv": WIDE.replace("then ", "then\xa0").replace("é", "e\u0301"),
