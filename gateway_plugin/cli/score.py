@@ -34,6 +34,10 @@ def score(
     use_reference: Annotated[
         bool, typer.Option("--use-reference", help="Also compare with each line's `reference`.")
     ] = False,
+    triton: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Score on this Triton, with its store, or fail."),
+    ] = None,
 ) -> None:
     """Score each line's `output` for its `query`, from 0 to 10, and print a JSON line for it.
 
@@ -41,6 +45,12 @@ def score(
     """
     submissions = list(_read(file, use_reference))
     options = JudgeOptions(tier=tier, budget_ms=budget_ms)
+    if triton is not None:
+        from gateway_plugin.engines.triton import score_remotely
+
+        for verdict in score_remotely(triton, submissions, options):
+            print_json(verdict)
+        return
     cascade = Store(artifacts).load(JUDGE, Cascade.load)
     cascade.check_tier(tier)
     for start in range(0, len(submissions), _LINES_AT_ONCE):

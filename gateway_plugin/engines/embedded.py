@@ -5,13 +5,11 @@ from collections.abc import Sequence
 
 from gateway_plugin.artifacts.slot import Slot
 from gateway_plugin.engines.judge_process import JudgeProcess
+from gateway_plugin.engines.protocol import ROWS_AT_ONCE
 from gateway_plugin.errors import AssayError, Unavailable
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
 from gateway_plugin.routing.decision import Decision, RouteQuery
 from gateway_plugin.routing.router import Router
-
-# A long batch goes in pieces, so that others get a turn and a caller who leaves stops costing.
-_ROWS_AT_ONCE = 16
 
 
 class EmbeddedRouting:
@@ -37,7 +35,7 @@ class EmbeddedJudging:
         except AssayError as error:
             raise Unavailable(f"no judge is loaded: {error}") from error
         verdicts = []
-        for start in range(0, len(submissions), _ROWS_AT_ONCE):
-            rows = submissions[start : start + _ROWS_AT_ONCE]
+        for start in range(0, len(submissions), ROWS_AT_ONCE):
+            rows = submissions[start : start + ROWS_AT_ONCE]
             verdicts += await process.judge(rows, options, deadline)
         return verdicts

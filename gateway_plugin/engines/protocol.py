@@ -6,6 +6,9 @@ from typing import Protocol
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
 from gateway_plugin.routing.decision import Decision, RouteQuery
 
+# A long batch goes in pieces, so that others get a turn and a caller who leaves stops costing.
+ROWS_AT_ONCE = 16
+
 
 class RoutingEngine(Protocol):
     async def route(self, query: RouteQuery, deadline: float | None) -> Decision: ...

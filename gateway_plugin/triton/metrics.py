@@ -1,0 +1,54 @@
+"""Assay's series on Triton's metrics endpoint."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import triton_python_backend_utils as backend
+
+from gateway_plugin.artifacts.slot import Slot
+
+
+class Family:
+    """One process's series of a metric.
+
+    Triton removes a series when any of its holders lets go, as the old instance does in a reload.
+    The `pid` label keeps two from ever holding the same one.
+    """
+
+    def __init__(self, name: str, description: str, model: str, *, gauge: bool = False) -> None:
+        kind = backend.MetricFamily.GAUGE if gauge else backend.MetricFamily.COUNTER
+        self._family = backend.MetricFamily(f"assay_triton_{name}", description, kind)
+        self._labels = {"model": model, "pid": str(os.getpid())}
+        self._series: dict[tuple[str, ...], Any] = {}
+
+    def series(self, **labels: str) -> Any:
+        key = tuple(labels.values())
+        if key not in self._series:
+            self._series[key] = self._family.Metric(self._labels | labels)
+        return self._series[key]
+
+    def count(self, label: str, values: Iterable[str]) -> None:
+        for value, times in Counter(values).items():
+            self.series(**{label: value}).increment(times)
+
+    def clear(self) -> None:
+        self._series.clear()
+
+
+class SlotMetrics:
+    def __init__(self, model: str) -> None:
+        self._serving = Family("artifact_serving", "The version that serves.", model, gauge=True)
+        self._refused = Family("artifact_refused", "Versions that do not load.", model, gauge=True)
+        self._shown: tuple[str | None, int] | None = None
+
+    def show(self, slot: Slot[Any]) -> None:
+        version = slot.loaded.artifact.version if slot.loaded else None
+        if self._shown == (version, len(slot.refusals)):
+            return
+        self._shown = (version, len(slot.refusals))
+        self._refused.series().set(len(slot.refusals))
+        self._serving.clear()
+        if version:
+            self._serving.series(version=version).set(1)

@@ -1,0 +1,7 @@
+"""The TextCNN judge."""
+
+from gateway_plugin.triton.judges import TierBackend
+
+
+class TritonPythonModel(TierBackend):
+    pass
