@@ -17,7 +17,7 @@ from gateway_plugin.artifacts.artifact import Artifact, Kind
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.errors import AssayError
 from gateway_plugin.triton import wire
-from gateway_plugin.triton.metrics import Family, SlotMetrics
+from gateway_plugin.triton.metrics import InstanceMetrics
 from gateway_plugin.triton.versions import Versions
 
 T = TypeVar("T")
@@ -54,8 +54,7 @@ class Model(ABC, Generic[T]):
         logging.basicConfig(format=f"assay {self.name}: %(message)s", level=logging.INFO)
         root = orjson.loads(args["model_config"])["parameters"].get("artifacts")
         self.versions = Versions(Store(root and Path(root["string_value"])), self.KIND, self.load)
-        self._rows = Family("rows_total", "Rows, by how they ended.", self.name)
-        self._slot_metrics = SlotMetrics(self.name)
+        self.metrics = InstanceMetrics(self.name)
         self._refresh()
         self._stopping = threading.Event()
         self._follower = threading.Thread(target=self._follow_store, daemon=True)
@@ -71,6 +70,7 @@ class Model(ABC, Generic[T]):
     def finalize(self) -> None:
         self._stopping.set()
         self._follower.join()
+        self.metrics.clear()
 
     def run_groups(
         self, run: Callable[[list[wire.Row]], list[Result]], groups: list[list[wire.Row]]
@@ -79,7 +79,7 @@ class Model(ABC, Generic[T]):
 
     def count(self, results: Sequence[Result]) -> None:
         outcomes = (wire.error_code(r) if isinstance(r, AssayError) else "ok" for r in results)
-        self._rows.count("outcome", outcomes)
+        self.metrics.rows.count("outcome", outcomes)
 
     def _results(self, rows: list[wire.Row]) -> list[Result]:
         groups: dict[bytes | None, list[wire.Row]] = defaultdict(list)
@@ -118,7 +118,7 @@ class Model(ABC, Generic[T]):
 
     def _refresh(self) -> None:
         self.versions.slot.refresh()
-        self._slot_metrics.show(self.versions.slot)
+        self.metrics.show(self.versions.slot)
 
     def _follow_store(self) -> None:
         while not self._stopping.wait(_POLL_SECONDS):

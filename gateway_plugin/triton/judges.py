@@ -17,7 +17,6 @@ from gateway_plugin.judging.case import LONGEST_OUTPUT, LONGEST_QUERY, bounded
 from gateway_plugin.judging.tiers import SIGNALS, OnnxTier, Tier, published_tiers
 from gateway_plugin.triton import wire
 from gateway_plugin.triton.backend import Answer, Model, Result
-from gateway_plugin.triton.metrics import Family
 
 _GROUPS_AT_ONCE = 8
 
@@ -80,7 +79,6 @@ class CascadeBackend(Model[Cascade]):
 
     def initialize(self, args: Mapping[str, str]) -> None:
         super().initialize(args)
-        self._exits = Family("cascade_exits_total", "Answers, by their last tier.", self.name)
         self._threads = ThreadPoolExecutor(_GROUPS_AT_ONCE)
 
     def load(self, artifact: Artifact) -> Cascade:
@@ -112,7 +110,7 @@ class CascadeBackend(Model[Cascade]):
     def count(self, results: Sequence[Result]) -> None:
         super().count(results)
         scored = (result for result in results if not isinstance(result, AssayError))
-        self._exits.count("tier", (result["tier"].decode() for result in scored))
+        self.metrics.exits.count("tier", (result["tier"].decode() for result in scored))
 
     def finalize(self) -> None:
         super().finalize()

@@ -10,15 +10,14 @@ import triton_python_backend_utils as backend
 from gateway_plugin.artifacts.slot import Slot
 
 
-class Family:
+class _Family:
     """One process's series of a metric.
 
     Triton removes a series when any of its holders lets go, as the old instance does in a reload.
     The `pid` label keeps two from ever holding the same one.
     """
 
-    def __init__(self, name: str, description: str, model: str, *, gauge: bool = False) -> None:
-        kind = backend.MetricFamily.GAUGE if gauge else backend.MetricFamily.COUNTER
+    def __init__(self, name: str, description: str, kind: Any, model: str) -> None:
         self._family = backend.MetricFamily(f"assay_triton_{name}", description, kind)
         self._labels = {"model": model, "pid": str(os.getpid())}
         self._series: dict[tuple[str, ...], Any] = {}
@@ -37,10 +36,13 @@ class Family:
         self._series.clear()
 
 
-class SlotMetrics:
+class InstanceMetrics:
     def __init__(self, model: str) -> None:
-        self._serving = Family("artifact_serving", "The version that serves.", model, gauge=True)
-        self._refused = Family("artifact_refused", "Versions that do not load.", model, gauge=True)
+        counter, gauge = backend.MetricFamily.COUNTER, backend.MetricFamily.GAUGE
+        self.rows = _Family("rows_total", "Rows, by how they ended.", counter, model)
+        self.exits = _Family("cascade_exits_total", "Answers, by their last tier.", counter, model)
+        self._serving = _Family("artifact_serving", "The version that serves.", gauge, model)
+        self._refused = _Family("artifact_refused", "Versions that do not load.", gauge, model)
         self._shown: tuple[str | None, int] | None = None
 
     def show(self, slot: Slot[Any]) -> None:
@@ -52,3 +54,8 @@ class SlotMetrics:
         self._serving.clear()
         if version:
             self._serving.series(version=version).set(1)
+
+    def clear(self) -> None:
+        """Triton would go on showing the series of an instance that has ended."""
+        for family in (self.rows, self.exits, self._serving, self._refused):
+            family.clear()

@@ -1,5 +1,6 @@
 """Writes a model repository that needs no installed Assay."""
 
+import compileall
 import json
 import shutil
 from pathlib import Path
@@ -32,6 +33,8 @@ def export_repository(folder: Path, artifacts: Path | None, instances: int) -> N
 def link_repository(folder: Path, artifacts: Path, instances: int) -> None:
     """For a server on this machine: the installed code stands in for a copy."""
     _write_models(folder, artifacts, instances)
+    # In poll mode, Triton would take the bytecode that it writes itself for a change, and reload.
+    compileall.compile_dir(folder, quiet=2)
     (folder / _CODE).symlink_to(_PACKAGE)
 
 

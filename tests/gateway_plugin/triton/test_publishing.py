@@ -106,6 +106,7 @@ def test_judges_change_whole_and_fail_no_request(triton):
             "assay_triton_artifact_serving", model=triton.top, version=versions[0]
         )
     )
+    wait_for(lambda: triton.metric("assay_triton_artifact_serving", model=triton.top) == 1)
     named = score(triton, artifact_version=versions[2])
     assert named == (versions[2], pytest.approx(expected[versions[2]], abs=1e-3))
 
