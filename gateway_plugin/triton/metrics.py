@@ -18,13 +18,15 @@ class _Family:
     """
 
     def __init__(self, name: str, description: str, kind: Any, model: str) -> None:
-        self._family = backend.MetricFamily(f"assay_triton_{name}", description, kind)
+        self._definition = (f"assay_triton_{name}", description, kind)
+        self._family: Any = None
         self._labels = {"model": model, "pid": str(os.getpid())}
         self._series: dict[tuple[str, ...], Any] = {}
 
     def series(self, **labels: str) -> Any:
         key = tuple(labels.values())
         if key not in self._series:
+            self._family = self._family or backend.MetricFamily(*self._definition)
             self._series[key] = self._family.Metric(self._labels | labels)
         return self._series[key]
 
@@ -33,7 +35,9 @@ class _Family:
             self.series(**{label: value}).increment(times)
 
     def clear(self) -> None:
+        """A series lasts as long as the family object that made it."""
         self._series.clear()
+        self._family = None
 
 
 class InstanceMetrics:

@@ -12,6 +12,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.components import TOOLS, require
 from tests.support.processes import ASSAY, environment, free_port, running, wait_for
 
+# Enough of the repository for the structure tier, which starts in a fraction of the time.
+CASCADE_ONLY = ("--model-control-mode=explicit", "--load-model=cascade")
+
 
 def triton_home():
     """The `$ASSAY_HOME` in which `make tools` installed Triton."""

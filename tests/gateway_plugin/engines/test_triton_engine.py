@@ -18,11 +18,9 @@ from tests.support.artifacts import republish
 from tests.support.components import program
 from tests.support.load import under_load
 from tests.support.processes import environment, free_port, wait_for
-from tests.support.triton import Triton
+from tests.support.triton import CASCADE_ONLY, Triton
 
 QUESTION, ANSWER = "What is the capital of France?", "The capital of France is Paris."
-# Enough of the repository for the structure tier, which starts in a fraction of the time.
-CASCADE_ONLY = ("--model-control-mode=explicit", "--load-model=cascade")
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +88,7 @@ def test_judging_falls_back_when_told_to(triton, start_gateway):
     assert gateway.metric("assay_engine_fallbacks_total", engine="routing") == 0
 
 
-def test_a_frozen_triton_holds_up_one_route_at_most(triton, start_gateway):
+def test_routing_goes_round_a_frozen_triton(triton, start_gateway):
     config = engines(triton.address, judging="embedded", routing_timeout_seconds=0.3)
     gateway, server = start_gateway(config), triton.server
     server.suspend()

@@ -9,12 +9,13 @@ import psutil
 import pytest
 import tritonclient.grpc as grpc
 
+from gateway_plugin.artifacts.artifact import JUDGE
 from gateway_plugin.triton.environment import prepare_environment
 from gateway_plugin.triton.server import Ports
 from tests.support.artifacts import republish
 from tests.support.components import ROOT
 from tests.support.processes import ASSAY, environment, free_port, running, wait_for
-from tests.support.triton import infer, is_ready, triton_home
+from tests.support.triton import CASCADE_ONLY, infer, is_ready, triton_home
 
 QUESTION, ANSWER = "What is the capital of France?", "The capital of France is Paris."
 
@@ -42,7 +43,7 @@ def has_ended(process):
 
 def test_an_export_serves_with_no_assay_installed(installed, tmp_path, monkeypatch):
     store, written = tmp_path / 'a "store"', tmp_path / "written"
-    version = republish(store)
+    version = republish(store, JUDGE)
     export = [*ASSAY, "triton", "export", written, "--artifacts", store, "--instances", "2"]
     subprocess.run(export, check=True, **installed)
     models = written.rename(tmp_path / "moved")
@@ -53,29 +54,30 @@ def test_an_export_serves_with_no_assay_installed(installed, tmp_path, monkeypat
     monkeypatch.setenv("ASSAY_HOME", str(triton_home()))
     bare, port = prepare_environment(), free_port()
     command = [*bare.command(), f"--model-repository={models}", *Ports(port).flags()]
+    command += [*CASCADE_ONLY, "--load-model=textcnn"]
     with (
         running(command, env=bare.variables(), cwd=tmp_path) as server,
         grpc.InferenceServerClient(f"127.0.0.1:{port}") as client,
     ):
         await_cascade(server, client)
-        assert version.encode() in infer(client, "router", prompt=[QUESTION])["decision"][0]
         found = infer(
             client, "cascade", query=[QUESTION], output=[ANSWER], options=[{"tier": "textcnn"}]
         )
         assert 0 < found["score"][0] <= 10
-        assert client.get_model_config("minilm").config.instance_group[0].count == 2
+        assert version.encode() in found["verdict"][0]
+        assert client.get_model_config("textcnn").config.instance_group[0].count == 2
 
 
-@pytest.mark.parametrize("stop", ["terminate", "kill"])
-def test_serve_opens_one_loopback_port_and_leaves_nothing_running(installed, tmp_path, stop):
+@pytest.mark.parametrize(("stop", "flags"), [("terminate", ()), ("kill", ("--", *CASCADE_ONLY))])
+def test_serve_opens_one_loopback_port_and_leaves_nothing_running(installed, tmp_path, stop, flags):
     port = free_port()
-    command = [*ASSAY, "triton", "serve", "--artifacts", tmp_path, "--grpc-port", port]
+    command = [*ASSAY, "triton", "serve", "--artifacts", tmp_path, "--grpc-port", port, *flags]
     with (
         running(command, stdout=subprocess.PIPE, **installed) as server,
         grpc.InferenceServerClient(f"127.0.0.1:{port}") as client,
     ):
         await_cascade(server, client)
-        assert 0 < infer(client, "cascade", query=[QUESTION], output=[ANSWER])["score"][0] <= 10
+        assert infer(client, "cascade", query=[QUESTION], output=[""])["score"] == [0]
         family = psutil.Process(server.pid).children(recursive=True)
         sockets = [one for process in family for one in process.net_connections()]
         listening = [one.laddr for one in sockets if one.status == psutil.CONN_LISTEN]
