@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61ssay/v1/profile.proto\x12\x08\x61ssay.v1\" \n\x0eProfileRequest\x12\x0e\n\x06models\x18\x01 \x03(\t\"\x7f\n\x0fProfileResponse\x12&\n\x06models\x18\x01 \x03(\x0b\x32\x16.assay.v1.ModelProfile\x12.\n\ndimensions\x18\x02 \x03(\x0b\x32\x1a.assay.v1.AbilityDimension\x12\x14\n\x0cmirt_version\x18\x03 \x01(\t\"T\n\x0cModelProfile\x12\r\n\x05model\x18\x01 \x01(\t\x12$\n\tabilities\x18\x02 \x03(\x0b\x32\x11.assay.v1.Ability\x12\x0f\n\x07\x61nswers\x18\x03 \x01(\r\">\n\x07\x41\x62ility\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\x12\x16\n\x0estandard_error\x18\x03 \x01(\x01\"4\n\x10\x41\x62ilityDimension\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nbenchmarks\x18\x02 \x03(\t2P\n\x0eProfileService\x12>\n\x07Profile\x12\x18.assay.v1.ProfileRequest\x1a\x19.assay.v1.ProfileResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61ssay/v1/profile.proto\x12\x08\x61ssay.v1\"0\n\x0eProfileRequest\x12\x0e\n\x06models\x18\x01 \x03(\t\x12\x0e\n\x06prompt\x18\x02 \x01(\t\"\x94\x01\n\x0fProfileResponse\x12&\n\x06models\x18\x01 \x03(\x0b\x32\x16.assay.v1.ModelProfile\x12.\n\ndimensions\x18\x02 \x03(\x0b\x32\x1a.assay.v1.AbilityDimension\x12\x14\n\x0cmirt_version\x18\x03 \x01(\t\x12\x13\n\x0bsae_version\x18\x04 \x01(\t\"q\n\x0cModelProfile\x12\r\n\x05model\x18\x01 \x01(\t\x12$\n\tabilities\x18\x02 \x03(\x0b\x32\x11.assay.v1.Ability\x12\x0f\n\x07\x61nswers\x18\x03 \x01(\r\x12\x1b\n\x04gaps\x18\x04 \x03(\x0b\x32\r.assay.v1.Gap\"\x95\x01\n\x03Gap\x12\x0f\n\x07\x63oncept\x18\x01 \x01(\r\x12\r\n\x05label\x18\x02 \x01(\t\x12\r\n\x05score\x18\x03 \x01(\x01\x12\x0b\n\x03low\x18\x04 \x01(\x01\x12\x0c\n\x04high\x18\x05 \x01(\x01\x12\x10\n\x08\x65xpected\x18\x06 \x01(\x01\x12\x0f\n\x07q_value\x18\x07 \x01(\x01\x12\x10\n\x08\x65xamples\x18\x08 \x03(\t\x12\x0f\n\x07touched\x18\t \x01(\x08\">\n\x07\x41\x62ility\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\x12\x16\n\x0estandard_error\x18\x03 \x01(\x01\"4\n\x10\x41\x62ilityDimension\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nbenchmarks\x18\x02 \x03(\t2P\n\x0eProfileService\x12>\n\x07Profile\x12\x18.assay.v1.ProfileRequest\x1a\x19.assay.v1.ProfileResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,15 +32,17 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'assay.v1.profile_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PROFILEREQUEST']._serialized_start=36
-  _globals['_PROFILEREQUEST']._serialized_end=68
-  _globals['_PROFILERESPONSE']._serialized_start=70
-  _globals['_PROFILERESPONSE']._serialized_end=197
-  _globals['_MODELPROFILE']._serialized_start=199
-  _globals['_MODELPROFILE']._serialized_end=283
-  _globals['_ABILITY']._serialized_start=285
-  _globals['_ABILITY']._serialized_end=347
-  _globals['_ABILITYDIMENSION']._serialized_start=349
-  _globals['_ABILITYDIMENSION']._serialized_end=401
-  _globals['_PROFILESERVICE']._serialized_start=403
-  _globals['_PROFILESERVICE']._serialized_end=483
+  _globals['_PROFILEREQUEST']._serialized_end=84
+  _globals['_PROFILERESPONSE']._serialized_start=87
+  _globals['_PROFILERESPONSE']._serialized_end=235
+  _globals['_MODELPROFILE']._serialized_start=237
+  _globals['_MODELPROFILE']._serialized_end=350
+  _globals['_GAP']._serialized_start=353
+  _globals['_GAP']._serialized_end=502
+  _globals['_ABILITY']._serialized_start=504
+  _globals['_ABILITY']._serialized_end=566
+  _globals['_ABILITYDIMENSION']._serialized_start=568
+  _globals['_ABILITYDIMENSION']._serialized_end=620
+  _globals['_PROFILESERVICE']._serialized_start=622
+  _globals['_PROFILESERVICE']._serialized_end=702
 # @@protoc_insertion_point(module_scope)

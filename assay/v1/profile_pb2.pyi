@@ -23,6 +23,11 @@ class ProfileRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MODELS_FIELD_NUMBER: _builtins.int
+    PROMPT_FIELD_NUMBER: _builtins.int
+    prompt: _builtins.str
+    """If set, each gap says whether this prompt touches it. That runs a small language model.
+    FAILED_PRECONDITION if the `sae` artifact has no ONNX encoder.
+    """
     @_builtins.property
     def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Empty for every model that the caller's key may use."""
@@ -31,10 +36,11 @@ class ProfileRequest(_message.Message):
         self,
         *,
         models: _abc.Iterable[_builtins.str] | None = ...,
+        prompt: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["models", b"models"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["models", b"models", "prompt", b"prompt"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -47,8 +53,11 @@ class ProfileResponse(_message.Message):
     MODELS_FIELD_NUMBER: _builtins.int
     DIMENSIONS_FIELD_NUMBER: _builtins.int
     MIRT_VERSION_FIELD_NUMBER: _builtins.int
+    SAE_VERSION_FIELD_NUMBER: _builtins.int
     mirt_version: _builtins.str
     """The `mirt` artifact that the abilities come from. Empty if none is published."""
+    sae_version: _builtins.str
+    """The `sae` artifact that the gaps come from. Empty if none is published."""
     @_builtins.property
     def models(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelProfile]: ...
     @_builtins.property
@@ -61,10 +70,11 @@ class ProfileResponse(_message.Message):
         models: _abc.Iterable[Global___ModelProfile] | None = ...,
         dimensions: _abc.Iterable[Global___AbilityDimension] | None = ...,
         mirt_version: _builtins.str = ...,
+        sae_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dimensions", b"dimensions", "mirt_version", b"mirt_version", "models", b"models"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dimensions", b"dimensions", "mirt_version", b"mirt_version", "models", b"models", "sae_version", b"sae_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -77,6 +87,7 @@ class ModelProfile(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     ABILITIES_FIELD_NUMBER: _builtins.int
     ANSWERS_FIELD_NUMBER: _builtins.int
+    GAPS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     answers: _builtins.int
     """How many scores the abilities rest on."""
@@ -84,20 +95,78 @@ class ModelProfile(_message.Message):
     def abilities(self) -> _containers.RepeatedCompositeFieldContainer[Global___Ability]:
         """One for each dimension. Empty if the fit does not cover the model."""
 
+    @_builtins.property
+    def gaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Gap]:
+        """Worst first."""
+
     def __init__(
         self,
         *,
         model: _builtins.str = ...,
         abilities: _abc.Iterable[Global___Ability] | None = ...,
         answers: _builtins.int = ...,
+        gaps: _abc.Iterable[Global___Gap] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["abilities", b"abilities", "answers", b"answers", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abilities", b"abilities", "answers", b"answers", "gaps", b"gaps", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ModelProfile: _TypeAlias = ModelProfile  # noqa: Y015
+
+@_typing.final
+class Gap(_message.Message):
+    """A concept on which a model scores significantly less than expected."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONCEPT_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    EXPECTED_FIELD_NUMBER: _builtins.int
+    Q_VALUE_FIELD_NUMBER: _builtins.int
+    EXAMPLES_FIELD_NUMBER: _builtins.int
+    TOUCHED_FIELD_NUMBER: _builtins.int
+    concept: _builtins.int
+    """Its number in the `sae` artifact."""
+    label: _builtins.str
+    score: _builtins.float
+    """The model's mean score, weighted by the concept's activation."""
+    low: _builtins.float
+    """The bounds of the score's 95% interval."""
+    high: _builtins.float
+    expected: _builtins.float
+    q_value: _builtins.float
+    """The least false discovery rate at which this is a gap."""
+    touched: _builtins.bool
+    """Whether the request's prompt activates the concept."""
+    @_builtins.property
+    def examples(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of items that show it."""
+
+    def __init__(
+        self,
+        *,
+        concept: _builtins.int = ...,
+        label: _builtins.str = ...,
+        score: _builtins.float = ...,
+        low: _builtins.float = ...,
+        high: _builtins.float = ...,
+        expected: _builtins.float = ...,
+        q_value: _builtins.float = ...,
+        examples: _abc.Iterable[_builtins.str] | None = ...,
+        touched: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concept", b"concept", "examples", b"examples", "expected", b"expected", "high", b"high", "label", b"label", "low", b"low", "q_value", b"q_value", "score", b"score", "touched", b"touched"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Gap: _TypeAlias = Gap  # noqa: Y015
 
 @_typing.final
 class Ability(_message.Message):

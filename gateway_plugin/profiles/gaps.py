@@ -1,0 +1,82 @@
+"""The concepts on which each model is known to be weak, and which of them a prompt touches."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from gateway_plugin.arrays import Floats
+from gateway_plugin.artifacts.artifact import Artifact
+from gateway_plugin.errors import Conflict
+from gateway_plugin.profiles.concepts import ConceptSpace
+from gateway_plugin.profiles.dictionary import pool
+
+GAPS, ONNX = "gaps.json", "encoder.onnx"
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A model has `score` on the concept, within `low` and `high`, where `expected` was due.
+
+    `items` is the effective number behind that, and `examples` names some that it failed. A prompt
+    touches the gap when it activates the concept to at least `threshold`.
+    """
+
+    concept: int
+    label: str
+    examples: tuple[str, ...]
+    score: float
+    low: float
+    high: float
+    expected: float
+    items: float
+    q_value: float
+    threshold: float
+
+
+def read_gaps(artifact: Artifact) -> dict[str, tuple[Gap, ...]]:
+    """By model, worst first."""
+    return TypeAdapter(dict[str, tuple[Gap, ...]]).validate_python(artifact.json(GAPS))
+
+
+class PromptConcepts:
+    """Runs a language model, so it belongs in a thread. Threads may share an instance."""
+
+    def __init__(self, space: ConceptSpace, model: Path) -> None:
+        # Importing onnxruntime costs memory that a gateway without this artifact need not spend.
+        from gateway_plugin.onnx_session import open_session
+
+        self._session = open_session(model)
+        self._tokenize = space.tokenizer()
+        self._dictionary = space.dictionary
+
+    def __call__(self, prompt: str) -> Floats:
+        tokens = self._tokenize(prompt)
+        if not tokens.kept.any():
+            return np.zeros(self._dictionary.width)
+        ids = tokens.ids[None]
+        (states,) = self._session.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
+        return pool(self._dictionary.encode(states[0, tokens.kept]))
+
+
+@dataclass(frozen=True)
+class KnownGaps:
+    version: str
+    by_model: Mapping[str, tuple[Gap, ...]]
+    concepts: PromptConcepts | None
+
+    @classmethod
+    def load(cls, artifact: Artifact) -> Self:
+        concepts = None
+        if artifact.has(ONNX):
+            concepts = PromptConcepts(ConceptSpace.load(artifact), artifact.file(ONNX))
+            concepts("Warm up.")
+        return cls(artifact.version, read_gaps(artifact), concepts)
+
+    def activations(self, prompt: str) -> Floats:
+        if self.concepts is None:
+            raise Conflict(f"sae {self.version} has no ONNX encoder, and cannot read a prompt")
+        return self.concepts(prompt)

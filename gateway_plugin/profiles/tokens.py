@@ -1,0 +1,77 @@
+"""The tokens of a prompt that count toward its concepts: not the special ones, nor a template's."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from gateway_plugin.arrays import Bools, Ints
+from gateway_plugin.routing.tokens import encodable
+
+_RUN_WORDS = 6
+_MOST_CHARS = 32_000
+_MOST_CHARS_PER_TOKEN = 16
+_CONTEXT_CHARS = 80
+_OPTION_LETTER = re.compile(r"(?m)^[ \t]*\(?[A-Z][.)](?=\s)")
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """`text` is the part of the prompt that was read, and `spans` are offsets into it."""
+
+    text: str
+    ids: Ints
+    spans: Ints
+    kept: Bools
+
+
+def word_runs(prompt: str) -> Iterator[tuple[str, int, int]]:
+    """Every few words in a row, with their start and end. Templates are made of these."""
+    words = list(re.finditer(r"\S+", prompt[:_MOST_CHARS]))
+    texts = [word[0] for word in words]
+    for place, last in enumerate(words[_RUN_WORDS - 1 :]):
+        yield " ".join(texts[place : place + _RUN_WORDS]), words[place].start(), last.end()
+
+
+class PromptTokenizer:
+    """`prefix` goes before each prompt's ids. Threads may share an instance."""
+
+    def __init__(
+        self, definition: str, max_tokens: int, prefix: Sequence[int], templates: Iterable[str]
+    ) -> None:
+        self._tokenizer = Tokenizer.from_str(definition)
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(max_tokens - len(prefix))
+        self._tokenizer.encode_special_tokens = True
+        self._window = max_tokens * _MOST_CHARS_PER_TOKEN
+        self._prefix = list(prefix)
+        self._templates = frozenset(templates)
+
+    def __call__(self, prompt: str) -> Tokens:
+        prompt = encodable(prompt[:_MOST_CHARS])
+        content = self._content(prompt)
+        # Long instructions or worked examples would otherwise use up the token limit.
+        start = prompt.rfind(" ", 0, max(0, int(content.argmax()) - _CONTEXT_CHARS)) + 1
+        encoding = self._tokenizer.encode(prompt[start : start + self._window])
+        spans = np.array([(0, 0)] * len(self._prefix) + encoding.offsets, np.int32).reshape(-1, 2)
+        written = spans[:, 1] > spans[:, 0]
+        kept = written & content[start + spans[:, 1] - 1]
+        return Tokens(
+            prompt[start : start + spans.max(initial=0)],
+            np.array(self._prefix + encoding.ids, np.int64),
+            spans,
+            kept if kept.any() else written,
+        )
+
+    def _content(self, prompt: str) -> Bools:
+        """For each character and one past the end, whether it belongs to this prompt alone."""
+        content = np.array([not character.isspace() for character in prompt] + [False])
+        for letter in _OPTION_LETTER.finditer(prompt):
+            content[letter.start() : letter.end()] = False
+        if self._templates:
+            for run, start, end in word_runs(prompt):
+                if run in self._templates:
+                    content[start:end] = False
+        return content

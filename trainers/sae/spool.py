@@ -1,0 +1,50 @@
+"""Hidden states on disk, so that the model runs once and memory does not grow with the corpus."""
+
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+import numpy as np
+
+from gateway_plugin.arrays import Floats, Ints
+from trainers.progress import progress
+
+_BUFFER_TOKENS = 2**14
+_TOKENS_A_DRAW = 16
+
+
+class Spool:
+    """Keeps the upper half of each float32, which is a bfloat16: float16 overflows on some LLMs."""
+
+    def __init__(self, file: IO[bytes], prompts: int, dimensions: int) -> None:
+        self.dimensions = dimensions
+        self.lengths = np.zeros(prompts, np.int64)
+        self.offsets = np.zeros(prompts, np.int64)
+        self._file = file
+
+    def fill(self, states: Iterable[tuple[int, Floats]]) -> None:
+        with progress("reading prompts", len(self.lengths)) as advance:
+            for place, rows in states:
+                self.offsets[place], self.lengths[place] = self._file.tell(), len(rows)
+                rounded = rows.astype(np.float32).view(np.uint32) + 0x8000
+                self._file.write((rounded >> 16).astype(np.uint16).tobytes())
+                advance(1)
+
+    def __getitem__(self, place: int) -> Floats:
+        self._file.seek(self.offsets[place])
+        halves = np.frombuffer(
+            self._file.read(self.lengths[place] * self.dimensions * 2), np.uint16
+        )
+        return (halves.astype(np.uint32) << 16).view(np.float32).reshape(-1, self.dimensions)
+
+    def batches(self, prompts: Ints, size: int, rng: np.random.Generator) -> Iterator[Floats]:
+        """Shuffled tokens of `prompts`, without end.
+
+        Each prompt gives as many as any other, since each weighs the same in the scores.
+        """
+        prompts = prompts[self.lengths[prompts] > 0]
+        while True:
+            chosen = rng.choice(prompts, _BUFFER_TOKENS // _TOKENS_A_DRAW)
+            buffer = np.concatenate([rng.choice(self[place], _TOKENS_A_DRAW) for place in chosen])
+            order = rng.permutation(len(buffer))
+            for start in range(0, len(order) - size + 1, size):
+                yield buffer[order[start : start + size]]
