@@ -147,7 +147,7 @@ class Gateway:
 
     def _prepare(self, config: Config) -> Snapshot:
         snapshot = Snapshot(config, self.store, self.engines, self.worker)
-        self.network.audits.load_questions(config.network.audits)
+        self.network.prepare(config)
         return snapshot
 
     def _adopt(self, snapshot: Snapshot) -> None:

@@ -12,7 +12,8 @@ from gateway_plugin.errors import NotFound
 from gateway_plugin.ledger import journal, members
 from gateway_plugin.ledger.database import Transaction
 from gateway_plugin.ledger.documents import BANS, BOARDS
-from gateway_plugin.reputation.standing import Standing, State
+from gateway_plugin.reputation.board import Board
+from gateway_plugin.reputation.standing import State
 
 app = typer.Typer(help="Show the nodes' reputations, and drain, ban or pardon a node.")
 
@@ -73,17 +74,18 @@ def pardon(node: NodeArgument, config: ConfigOption = None) -> None:
 
 
 def _rows(transaction: Transaction) -> Rows:
-    known = {
-        (model, member.name): (member.owner, Standing(State.PROBATION), 0.0)
+    boards = BOARDS.since(transaction)
+    known: dict[tuple[str, str], tuple[str, float | None]] = {
+        (model, member.name): (member.owner, None)
         for member in members.present(transaction, time.time())
         for model in member.read_listing().models
     }
-    for model, board in BOARDS.since(transaction).items():
-        for name, history in board.histories.items():
-            known[model, name] = (history.owner, board.standings[name], history.seen)
+    for model, board in boards.items():
+        known |= {(model, name): (one.owner, one.seen) for name, one in board.histories.items()}
     bans = BANS.get(transaction)
     rows = []
-    for (model, name), (owner, standing, seen) in sorted(known.items()):
+    for (model, name), (owner, seen) in sorted(known.items()):
+        standing = boards.get(model, Board()).standing(name, owner)
         state = State.BANNED if name in bans else standing.state
         cells = (model, name, owner, state.value, standing.scores, *standing.reputation)
         last_seen = timestamp(seen) if seen else None

@@ -1,5 +1,6 @@
 """Nodes that registered themselves. A name belongs to the key that first took it."""
 
+import secrets
 from dataclasses import dataclass
 
 from gateway_plugin.config.models import NodeConfig
@@ -20,7 +21,7 @@ class Listing:
 
 @dataclass(frozen=True, slots=True)
 class Member:
-    """Its `listing` stays as JSON until it is wanted, since members are read at every poll."""
+    """Its `listing` stays as JSON until it is wanted, since all are read whenever one changes."""
 
     name: str
     owner: str
@@ -46,14 +47,16 @@ def register(
     elif holder != owner:
         raise PermissionDenied(f"the name {name} belongs to another key")
     transaction.run(
-        "INSERT INTO members VALUES (?, ?, ?, ?, ?, 0) ON CONFLICT (name) DO UPDATE SET "
+        "INSERT INTO members VALUES (?, ?, ?, ?, ?, 0, ?) ON CONFLICT (name) DO UPDATE SET "
         "account = COALESCE(NULLIF(excluded.account, ''), members.account), "
-        "listing = excluded.listing, expires = excluded.expires, drained = 0",
+        "listing = excluded.listing, expires = excluded.expires, drained = 0, "
+        "stamp = excluded.stamp",
         name,
         owner,
         account,
         _LISTING.dump(listing),
         expires,
+        secrets.randbits(40),
     )
 
 
@@ -77,6 +80,14 @@ def present(transaction: Transaction, now: float) -> list[Member]:
         now,
     )
     return [Member(*row) for row in found]
+
+
+def fingerprint(transaction: Transaction, now: float) -> int:
+    """It changes whenever `present` would, and is far cheaper to read."""
+    [(total,)] = transaction.run(
+        "SELECT COALESCE(SUM(stamp), 0) FROM members WHERE expires > ? AND drained = 0", now
+    )
+    return int(total)
 
 
 def ban(transaction: Transaction, name: str) -> None:

@@ -10,7 +10,7 @@ STEPS = (
         PRIMARY KEY (kind, name));
     CREATE TABLE members (
         name TEXT PRIMARY KEY, owner TEXT NOT NULL, account TEXT NOT NULL, listing TEXT NOT NULL,
-        expires DOUBLE PRECISION NOT NULL, drained INTEGER NOT NULL);
+        expires DOUBLE PRECISION NOT NULL, drained INTEGER NOT NULL, stamp BIGINT NOT NULL);
     CREATE TABLE receipts (
         id TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL, body TEXT NOT NULL);
     CREATE INDEX receipts_by_time ON receipts (at);

@@ -14,7 +14,7 @@ from gateway_plugin.errors import Conflict, InvalidInput, NotFound
 from gateway_plugin.ledger.database import Transaction
 from gateway_plugin.ledger.documents import Codec
 from gateway_plugin.ledger.epochs import open_epoch
-from gateway_plugin.ledger.journal import Record, Texts
+from gateway_plugin.ledger.journal import Record
 from gateway_plugin.rewards.tallies import MILLI
 
 CONSENSUS = "consensus"
@@ -28,8 +28,9 @@ class Assignment:
     """It names neither the node nor the gateway's own score."""
 
     round_id: str
-    texts: Texts
-    deadline: float
+    query: str
+    output: str
+    seconds_left: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +97,7 @@ def assignments(
         *(now, evaluator, most),
     )
     return [
-        Assignment(round_id, texts, deadline)
+        Assignment(round_id, texts.query, texts.output, deadline - now)
         for round_id, record, deadline in found
         if (texts := _RECORD.load(record).texts)
     ]

@@ -36,6 +36,23 @@ _MOST_HIDDEN_RATIO = 20
 Judge = Callable[[Sequence[Exchange], str], None]
 
 
+def read_known_answers(config: AuditsConfig) -> list[tuple[str, str]]:
+    """Each query with its reference."""
+    if config.known_answers is None:
+        return []
+    known = []
+    for where, row in read_objects(config.known_answers):
+        query, reference = row.get("query"), row.get("reference")
+        if type(reference) in (int, float):
+            reference = str(reference)
+        if not (isinstance(query, str) and isinstance(reference, str) and query and reference):
+            raise InvalidInput(f"{where}: a known answer needs `query` and `reference`, as text")
+        known.append((query, reference))
+    if not known:
+        raise InvalidInput(f"{config.known_answers}: no known answers in the file")
+    return known
+
+
 class Allowance:
     """Fills at an hourly rate, up to one hour's worth. Overspending delays the next audit."""
 
@@ -70,22 +87,8 @@ class Audits:
         self._workers = workers
         self._lots = random.SystemRandom()
         self._allowance = Allowance()
-        self._questions: list[tuple[str, str]] = []
+        self.known_answers: list[tuple[str, str]] = []
         self._running: set[asyncio.Task[None]] = set()
-
-    def load_questions(self, config: AuditsConfig) -> None:
-        """It blocks."""
-        questions = []
-        for where, row in read_objects(config.known_answers) if config.known_answers else ():
-            query, reference = row.get("query"), row.get("reference")
-            if not (isinstance(query, str) and isinstance(reference, str) and query and reference):
-                raise InvalidInput(
-                    f"{where}: a known answer needs `query` and `reference`, as text"
-                )
-            questions.append((query, reference))
-        if config.known_answers and not questions:
-            raise InvalidInput(f"{config.known_answers}: no known answers in the file")
-        self._questions = questions
 
     def fan_out(self, exchange: Exchange, node: Node) -> bool:
         """Perhaps ask other nodes too. If so, `exchange` will be judged beside their answers."""
@@ -99,8 +102,8 @@ class Audits:
     def quiz(self, exchange: Exchange, node: Node) -> None:
         """Perhaps put a known question to the node that has just answered."""
         share = exchange.plan.config.network.audits.known_share
-        if self._questions and self._drawn(share) and CHAT.name in node.config.protocols:
-            query, reference = self._lots.choice(self._questions)
+        if self.known_answers and self._drawn(share) and CHAT.name in node.config.protocols:
+            query, reference = self._lots.choice(self.known_answers)
             body: Body = {"model": node.model, "messages": [{"role": "user", "content": query}]}
             if exchange.call.stream:
                 body["stream"] = True

@@ -43,6 +43,7 @@ class View:
     boards: dict[str, Board] = field(default_factory=dict)
     bans: frozenset[str] = frozenset()
     members: list[Member] = field(default_factory=list)
+    members_fingerprint: int | None = None
     trusts: dict[str, float] = field(default_factory=dict)
     rounds_due: bool = False
 
@@ -59,15 +60,12 @@ class Batch:
         return self.work.setdefault((model, node), Work(model, node))
 
 
-def enter(transaction: Transaction, batch: Batch, config: Config, now: float) -> list[Record]:
-    """Post a batch, and close the rounds that are due. It returns the records of those rounds."""
-    network = config.network
-    closed = rounds.close_due(transaction, network.consensus, now)
-    lots = random.SystemRandom()
+def enter(transaction: Transaction, batch: Batch, config: Config, now: float) -> None:
+    """Post a batch, less the records that go before evaluators first."""
+    network, lots = config.network, random.SystemRandom()
     fresh = rounds.open_rounds(transaction, batch.records, network.consensus, lots, now)
     work = list(batch.work.values())
-    journal.post(transaction, work, batch.owners, closed + fresh, network.reputation, now)
-    return closed
+    journal.post(transaction, work, batch.owners, fresh, network.reputation, now)
 
 
 class Books:
@@ -136,17 +134,17 @@ class Books:
                     log.info("the ledger is back")
                 self._up = True
 
+    async def refresh(self) -> None:
+        """Read what has changed, without waiting for the next poll."""
+        async with self._turn:
+            await self._look()
+
     async def close(self) -> None:
         if self._posting:
             await self.sync()
         await self.sync()
         await asyncio.wrap_future(self._thread.submit(self._database.close))
         self._thread.shutdown()
-
-    def count_rounds(self, closed: Iterable[Record]) -> None:
-        for record in closed:
-            agreed = record.score.judge == rounds.CONSENSUS
-            self._metrics.rounds.labels("agreed" if agreed else "no_quorum").inc()
 
     async def _transact(self, action: Callable[[Transaction], T], *, write: bool) -> T:
         def run() -> T:
@@ -173,9 +171,15 @@ class Books:
             if upkeep:
                 POLICY.put(transaction, config.network.rewards)
                 prune(transaction, config.ledger, now)
-            return enter(transaction, batch, config, now)
+            enter(transaction, batch, config, now)
+            closed = rounds.close_due(transaction, config.network.consensus, now)
+            if closed:
+                journal.post(transaction, [], {}, closed, config.network.reputation, now)
+            return closed
 
-        self.count_rounds(await self.write(post))
+        for record in await self.write(post):
+            agreed = record.score.judge == rounds.CONSENSUS
+            self._metrics.rounds.labels("agreed" if agreed else "no_quorum").inc()
         self._posting = None
         if upkeep:
             self._kept_for, self._kept_at = config, time.monotonic()
@@ -187,7 +191,7 @@ class Books:
         view = await self.read(lambda transaction: _read_view(transaction, self._view))
         if recovering:
             known = {member.name: member for member in (*self._view.members, *view.members)}
-            view = replace(view, members=list(known.values()))
+            view = replace(view, members=list(known.values()), members_fingerprint=None)
         self._view = view
         self._on_view(view)
 
@@ -200,11 +204,14 @@ def _read_view(transaction: Transaction, last: View) -> View:
         seen = last.revision if latest > last.revision else 0
         boards = (boards if seen else {}) | BOARDS.since(transaction, seen)
         bans = frozenset(BANS.get(transaction))
+    fingerprint = members.fingerprint(transaction, now)
+    unchanged = fingerprint == last.members_fingerprint
     return View(
         latest,
         boards,
         bans,
-        members.present(transaction, now),
+        last.members if unchanged else members.present(transaction, now),
+        fingerprint,
         rounds.trusts(transaction, now),
         rounds.any_due(transaction, now),
     )

@@ -75,6 +75,8 @@ class Marker:
     ) -> list[Record]:
         scored = list(zip(contest.entrants, verdicts, strict=True))
         keep = config.ledger.store_text and not contest.private
+        # A known answer is better than a vote, and must stay a secret.
+        share = 0.0 if contest.private or contest.reference else config.network.consensus.share
         records = []
         for entrant, verdict in scored:
             score = Score(
@@ -87,7 +89,7 @@ class Marker:
                 1 / self._times_asked(contest, entrant.node),
                 tuple((one.node, its.score) for one, its in scored if one is not entrant),
             )
-            shown = not contest.private and self._lots.random() < config.network.consensus.share
+            shown = self._lots.random() < share
             texts = Texts(contest.query, entrant.output, contest.reference)
             records.append(Record(score, texts if keep or shown else None, keep, shown))
         return records

@@ -9,15 +9,14 @@ from gateway_plugin.cells import Worker
 from gateway_plugin.config import Config
 from gateway_plugin.judging.verdict import Verdict
 from gateway_plugin.ledger.opening import open_database
-from gateway_plugin.network.audits import AUDITOR, Audits
+from gateway_plugin.network.audits import AUDITOR, Audits, read_known_answers
 from gateway_plugin.network.books import Books
 from gateway_plugin.network.marking import Contest, Entrant, Marker
 from gateway_plugin.network.metrics import NetworkMetrics, RosterCollector
 from gateway_plugin.network.roster import Roster
 from gateway_plugin.nodes.fleet import Fleet
 from gateway_plugin.nodes.node import Node
-from gateway_plugin.reputation.standing import State
-from gateway_plugin.reputation.steering import trust_in
+from gateway_plugin.reputation.steering import sampling_rate, trust_in
 from gateway_plugin.telemetry.metrics import Metrics
 from gateway_plugin.traffic.dispatch import Dispatcher
 from gateway_plugin.traffic.exchange import Exchange, Outcome
@@ -44,9 +43,13 @@ class Network:
         self.roster = Roster(fleet, metrics, config)
         self.books = Books(open_database(config.ledger), config, own_metrics, self.roster.update)
         self.audits = Audits(fleet, dispatcher, self._judge, own_metrics, worker.count)
-        self.audits.load_questions(config.network.audits)
+        self.prepare(config)
         metrics.registry.register(RosterCollector(self.roster))
         live_scoring.listeners.append(self._count_score)
+
+    def prepare(self, config: Config) -> None:
+        """The part of `configure` that blocks, and that may refuse the configuration."""
+        self.audits.known_answers = read_known_answers(config.network.audits)
 
     def configure(self, config: Config) -> None:
         self.books.config = config
@@ -90,15 +93,10 @@ class Network:
         work.add_answer(tokens, exchange.answer.reported_output_tokens, cost)
 
     def _sampled(self, exchange: Exchange) -> bool:
-        """A node that has something to prove gets few prompts, so all of its answers are judged."""
-        rate, node = exchange.plan.config.judging.sample_rate, exchange.node
-        if rate == 0:
-            return False
-        if node:
-            standing = self.roster.standing(node.model, node.name, node.owner)
-            if standing.state is not State.ACTIVE or standing.merit < 1:
-                return True
-        return self._lots.random() < rate
+        rate = exchange.plan.config.judging.sample_rate
+        if node := exchange.node:
+            rate = sampling_rate(self.roster.standing(node.model, node.name, node.owner), rate)
+        return rate > 0 and self._lots.random() < rate
 
     def _judge(self, exchanges: Sequence[Exchange], reference: str) -> None:
         first = exchanges[0]

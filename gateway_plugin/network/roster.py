@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from gateway_plugin.config import Config
@@ -12,7 +11,8 @@ from gateway_plugin.network.books import View
 from gateway_plugin.nodes.allow_list import is_allowed
 from gateway_plugin.nodes.fleet import Fleet, Guest
 from gateway_plugin.nodes.node import Node, node_tag
-from gateway_plugin.reputation.standing import Standing, State, first_state
+from gateway_plugin.reputation.board import Board
+from gateway_plugin.reputation.standing import Standing, State
 from gateway_plugin.reputation.steering import traffic_weights
 from gateway_plugin.telemetry.metrics import Metrics
 
@@ -60,9 +60,8 @@ class Roster:
         elif view.revision != before.revision:
             self._steer()
 
-    def standing(self, model: str, node: str, owner: str = "") -> Standing:
-        board = self.view.boards.get(model)
-        standing = (board.standings.get(node) if board else None) or Standing(first_state(owner))
+    def standing(self, model: str, node: str, owner: str) -> Standing:
+        standing = (self.view.boards.get(model) or Board()).standing(node, owner)
         return replace(standing, state=State.BANNED) if node in self.view.bans else standing
 
     def table(self) -> list[NodeRow]:
@@ -72,26 +71,34 @@ class Roster:
             owners[node.model][node.name] = node.owner
         for model, name in self._relayed():
             owners[model].setdefault(name, "")
-        return [row for model in sorted(owners) for row in self._rows(model, owners[model])]
+        return [
+            self._row(model, name, owners[model][name], weight)
+            for model in sorted(owners)
+            for name, weight in sorted(self._weights(model, owners[model]).items())
+        ]
 
-    def _rows(self, model: str, owners: dict[str, str]) -> Iterator[NodeRow]:
-        for name, weight in sorted(self._weights(model, owners).items()):
-            standing = self.standing(model, name, owners[name])
-            node = self._fleet.find(node_tag(model, name))
-            reputation, low, high = standing.reputation
-            yield NodeRow(
-                model,
-                name,
-                standing.state,
-                node.weight if node else weight,
-                node.health.in_flight if node else 0,
-                standing.scores,
-                reputation,
-                low,
-                high,
-                standing.flagged,
-                standing.evidence,
-            )
+    def rows_of(self, name: str) -> list[NodeRow]:
+        """One node's rows, for a node of the fleet."""
+        found = (self._fleet.find(node_tag(model, name)) for model in self._config.models)
+        return [self._row(node.model, name, node.owner, node.weight) for node in found if node]
+
+    def _row(self, model: str, name: str, owner: str, weight: float) -> NodeRow:
+        standing = self.standing(model, name, owner)
+        node = self._fleet.find(node_tag(model, name))
+        reputation, low, high = standing.reputation
+        return NodeRow(
+            model,
+            name,
+            standing.state,
+            weight,
+            node.health.in_flight if node else 0,
+            standing.scores,
+            reputation,
+            low,
+            high,
+            standing.flagged,
+            standing.evidence,
+        )
 
     def _relayed(self) -> list[tuple[str, str]]:
         since = time.time() - _RELAYED_SECONDS

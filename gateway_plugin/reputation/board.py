@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from gateway_plugin.config.network import ReputationConfig
 from gateway_plugin.reputation.comparison import LEAST_EVIDENCE, compare, pool
 from gateway_plugin.reputation.history import History, Moments
-from gateway_plugin.reputation.standing import Interval, Score, Standing, State, first_state
+from gateway_plugin.reputation.standing import Interval, Score, Standing, State
 
 _IDLE_HALF_LIFE_SECONDS = 7 * 86400.0
 _ATTEMPTS_HALF_LIFE = 500.0
@@ -29,19 +29,28 @@ _LEAST_MERIT = 0.05
 
 @dataclass(slots=True)
 class Board:
-    """`ease` is by judge and stratum. `standings` are as of the last `review`."""
+    """`ease` is by judge and stratum. `standings`, and the `suspects` who own a quarantined node,
+    are as of the last `review`."""
 
     histories: dict[str, History] = field(default_factory=dict)
     ease: dict[str, dict[str, Moments]] = field(default_factory=dict)
     standings: dict[str, Standing] = field(default_factory=dict)
+    suspects: set[str] = field(default_factory=set)
     reviewed: float = 0.0
 
+    def standing(self, node: str, owner: str) -> Standing:
+        """The operator vouches for a new node that has no owner, since nobody else can name one.
+        A new name does not get its owner out of quarantine."""
+        if known := self.standings.get(node):
+            return known
+        if not owner:
+            return Standing(State.ACTIVE)
+        return Standing(State.QUARANTINED if owner in self.suspects else State.PROBATION)
+
     def attend(self, node: str, owner: str, answers: int, failures: int, now: float) -> None:
-        """Note a node's attempts. A new name does not get its owner out of quarantine."""
+        """Note a node's attempts."""
         if node not in self.histories:
-            kin = [one.state for one in self.histories.values() if owner and one.owner == owner]
-            state = State.QUARANTINED if State.QUARANTINED in kin else first_state(owner)
-            self.histories[node] = History(owner, state)
+            self.histories[node] = History(owner, self.standing(node, owner).state)
         history = self.histories[node]
         history.seen = now
         history.answered.fade((answers + failures) / _ATTEMPTS_HALF_LIFE)
@@ -89,12 +98,18 @@ class Board:
                 _merit(gap, policy),
                 _is_weaker(history, gap, policy),
             )
+        self._list_suspects()
 
     def pardon(self, node: str) -> None:
         """Forget a node's scores, and put it on probation."""
         if history := self.histories.get(node):
             self.histories[node] = History(history.owner, State.PROBATION, history.seen)
             self.standings[node] = Standing(State.PROBATION)
+            self._list_suspects()
+
+    def _list_suspects(self) -> None:
+        histories = self.histories.values()
+        self.suspects = {one.owner for one in histories if one.state is State.QUARANTINED}
 
     def _surprise_of_peers(self, score: Score, expected_ease: float) -> float:
         """How far the peers did above their usual on this prompt, shrunk since they are few."""

@@ -72,8 +72,3 @@ class Standing:
             f"(95% interval {self.gap.low():.1f} to {self.gap.high():.1f}; "
             f"{self.scores} answers; judge {self.judge})"
         )
-
-
-def first_state(owner: str) -> State:
-    """The operator vouches for a node that has no owner, since only the operator can name one."""
-    return State.PROBATION if owner else State.ACTIVE

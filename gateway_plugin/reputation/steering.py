@@ -12,6 +12,11 @@ def trust_in(standing: Standing) -> float:
     return standing.merit * _SHARE_BY_STATE.get(standing.state, 0.0)
 
 
+def sampling_rate(standing: Standing, usual: float) -> float:
+    """A node with something to prove gets few prompts, so all of its answers are judged."""
+    return 1.0 if usual > 0 and trust_in(standing) < 1 else usual
+
+
 def traffic_weights(
     standings: Mapping[str, Standing], owners: Mapping[str, str], exploration: float
 ) -> dict[str, float]:

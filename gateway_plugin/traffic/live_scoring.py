@@ -35,7 +35,7 @@ class LiveScoring:
     """`listeners` hear of each scored answer, on the event loop, so they must not block."""
 
     def __init__(self, scorer: Scorer, metrics: Metrics, capacity: int) -> None:
-        self.scorer = scorer
+        self._scorer = scorer
         self.listeners: list[Callable[[Exchange, Verdict], None]] = []
         self._metrics = metrics
         self._queue: asyncio.Queue[Job] = asyncio.Queue(capacity)
@@ -62,7 +62,7 @@ class LiveScoring:
         await self._queue.join()
 
     async def _score(self, job: Job) -> None:
-        verdicts = await self.scorer.score(job.submissions, live=True)
+        verdicts = await self._scorer.score(job.submissions, live=True)
         job.done(verdicts)
         for exchange, verdict in zip(job.exchanges, verdicts, strict=True):
             for listen in self.listeners:

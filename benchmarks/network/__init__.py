@@ -1,0 +1,1 @@
+"""Reputation, consensus and the ledger, measured. Everything runs on loopback."""

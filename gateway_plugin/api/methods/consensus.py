@@ -1,0 +1,57 @@
+"""assay.v1.ConsensusService."""
+
+import time
+from dataclasses import asdict
+
+from assay.v1 import consensus_pb2 as pb
+from gateway_plugin.api.method import Context, Method
+from gateway_plugin.api.names import valid_id
+from gateway_plugin.config.server import Role
+from gateway_plugin.errors import InvalidInput, Unauthenticated
+from gateway_plugin.gateway import Gateway
+from gateway_plugin.ledger import rounds
+
+_MOST_ASSIGNMENTS = 16
+
+
+def methods(gateway: Gateway) -> list[Method]:
+    books = gateway.network.books
+
+    def evaluator(context: Context) -> str:
+        if gateway.snapshot.keyring.open:
+            raise Unauthenticated(
+                "an evaluator is known by its key, and this gateway has no `keys`"
+            )
+        return context.caller.name
+
+    async def list_assignments(
+        _: pb.ListAssignmentsRequest, context: Context
+    ) -> pb.ListAssignmentsResponse:
+        name = evaluator(context)
+        found = await books.write(
+            lambda ledger: rounds.assignments(ledger, name, _MOST_ASSIGNMENTS, time.time())
+        )
+        return pb.ListAssignmentsResponse(
+            assignments=[pb.Assignment(**asdict(one)) for one in found]
+        )
+
+    async def vote(request: pb.VoteRequest, context: Context) -> pb.VoteResponse:
+        name, round_id = evaluator(context), valid_id(request.round_id, "round_id")
+        if not request.HasField("score"):
+            raise InvalidInput("`score` is required")
+        await books.write(
+            lambda ledger: rounds.vote(ledger, round_id, name, request.score, time.time())
+        )
+        return pb.VoteResponse()
+
+    async def get_round(request: pb.GetRoundRequest, _: Context) -> pb.GetRoundResponse:
+        round_id = valid_id(request.round_id, "round_id")
+        found = await books.read(lambda ledger: rounds.result(ledger, round_id))
+        return pb.GetRoundResponse(**asdict(found))
+
+    service = pb.DESCRIPTOR.services_by_name["ConsensusService"].methods_by_name
+    return [
+        Method(service["ListAssignments"], list_assignments, Role.EVALUATOR),
+        Method(service["Vote"], vote, Role.EVALUATOR),
+        Method(service["GetRound"], get_round, Role.EVALUATOR),
+    ]
