@@ -1,0 +1,1 @@
+"""Replays scored answers through consensus, reputation and rewards, under attack."""

@@ -1,0 +1,118 @@
+"""`assay simulate`."""
+
+import os
+import random
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway_plugin.artifacts.artifact import JUDGE
+from gateway_plugin.artifacts.store import Store
+from gateway_plugin.cli.options import ArtifactsOption, ConfigOption, JsonOption, SeedOption
+from gateway_plugin.cli.output import print_json, print_table
+from gateway_plugin.config import load_config
+from gateway_plugin.consensus.rules import Rule
+from gateway_plugin.errors import InvalidInput
+from gateway_plugin.judging.cascade import Cascade
+from trainers.judges.rows import Row, read_judged
+from trainers.progress import note, progress
+from trainers.readers import ColumnOption
+from trainers.simulation.evaluators import Attack, Trial, sweep
+from trainers.simulation.nodes import Play, Prompt, judge_prompt, play_all, prompts_of
+from trainers.simulation.report import write_report
+
+_SHOWN_SHARE = 0.3
+_MOST_PROMPTS = 300
+_REQUESTS_FOR_A_ROUND = 5
+
+
+def simulate(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Rows of query, output and score.")
+    ],
+    report: Annotated[
+        Path, typer.Option(metavar="FILE", help="The page of plots to write.")
+    ] = Path("simulation.html"),
+    rounds: Annotated[int, typer.Option(min=10, help="Rounds for each rule and attack.")] = 1000,
+    honest_noise: Annotated[
+        float, typer.Option(help="An honest vote's standard deviation, in points.")
+    ] = 0.5,
+    config: ConfigOption = None,
+    artifacts: ArtifactsOption = None,
+    columns: ColumnOption = None,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Replay scored answers with lying evaluators and cheating nodes, under your configuration."""
+    if not 0 <= honest_noise <= 10:
+        raise InvalidInput("--honest-noise is from 0 to 10")
+    _check_report(report, [*files, *filter(None, [config])])
+    settings = load_config(config)
+    rows = read_judged(files, columns)
+    cascade = Store(artifacts).load(JUDGE, Cascade.load)
+    lots = random.Random(seed)
+    requests = _REQUESTS_FOR_A_ROUND * rounds
+    plays = play_all(_prompts(rows, cascade, lots), requests, settings, seed)
+
+    truths = [10 * row.score for row in lots.choices(rows, k=rounds)]
+    trials = []
+    with progress("attacks", len(Attack)) as advance:
+        for attack in Attack:
+            trials += sweep(truths, attack, honest_noise, settings.network, seed)
+            advance(1)
+    names = [file.name for file in files]
+    write_report(
+        report, trials, plays, rounds=rounds, requests=requests, files=names, judge=cascade.version
+    )
+    note(f"the plots are in {report}")
+    if as_json:
+        print_json({"evaluators": trials, "nodes": plays})
+    else:
+        _print_tables(trials, plays, settings.network.consensus.rule)
+
+
+def _check_report(report: Path, inputs: Sequence[Path]) -> None:
+    if report.is_dir() or not os.access(report.parent, os.W_OK) or not report.parent.is_dir():
+        raise InvalidInput(f"--report: cannot write a file at {report}")
+    if report.exists() and any(one.exists() and report.samefile(one) for one in inputs):
+        raise InvalidInput(f"--report: {report} is one of the inputs")
+
+
+def _prompts(rows: Sequence[Row], cascade: Cascade, lots: random.Random) -> list[Prompt]:
+    """An honest node gives the best answer that the data has for each query."""
+    best = list({row.query: row for row in sorted(rows, key=lambda row: row.score)}.values())
+    if len(best) < 2:
+        raise InvalidInput("a simulation needs answers to at least two different queries")
+    chosen = lots.sample(best, min(len(best), _MOST_PROMPTS))
+    replies = []
+    with progress("judging", len(chosen)) as advance:
+        for place, row in enumerate(chosen):
+            replies.append(judge_prompt(row, chosen[place - 1], cascade))
+            advance(1)
+    return prompts_of(chosen, replies)
+
+
+def _print_tables(trials: Sequence[Trial], plays: Sequence[Play], rule: Rule) -> None:
+    shown = {(one.attack, one.rule): one for one in trials if one.share == _SHOWN_SHARE}
+    print(f"Consensus error with {_SHOWN_SHARE:.0%} malicious evaluators")
+    print_table(
+        ["attack", *Rule, f"attacker's pay ({rule})"],
+        [
+            [
+                attack,
+                *(f"{shown[attack, each].error:.2f}" for each in Rule),
+                f"{shown[attack, rule].attacker_pay:.0%}",
+            ]
+            for attack in Attack
+        ],
+    )
+    print("\nOne owner against three honest ones")
+    print_table(
+        ["strategy", "answers", "budget", "of honest pay"],
+        [
+            [one.strategy, *map("{:.1%}".format, (one.traffic, one.budget, one.of_honest_pay))]
+            for one in plays
+        ],
+    )

@@ -1,0 +1,120 @@
+"""Evaluators who lie: the four attacks of arXiv 2601.21189, at strengths of ours, and collusion."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from statistics import fmean
+
+from gateway_plugin.config.network import NetworkConfig
+from gateway_plugin.consensus.rules import FIRST_TRUST, Rule, agree, draw_panel
+from gateway_plugin.rewards.payouts import pay
+from gateway_plugin.rewards.tallies import MILLI, Service, Tallies
+
+SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5)
+_BUDGET = 10**9
+_SHIFT = 3.0
+_LAPSE_CHANCE, _LAPSE = 0.3, 5.0
+_ALLIED_ANSWERS = 0.3
+
+
+class Attack(StrEnum):
+    NOISE = "noise"
+    BOOSTING = "boosting"
+    SABOTAGE = "sabotage"
+    INTERMITTENT = "intermittent"
+    COLLUSION = "collusion"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`error` is the mean distance from the true score. `attacker_pay` is an attacker's pay over
+    an honest evaluator's, and is None where there is no attacker."""
+
+    attack: Attack
+    share: float
+    rule: Rule
+    error: float
+    attacker_pay: float | None
+
+
+@dataclass(frozen=True)
+class Round:
+    truth: float
+    votes: dict[str, float]
+
+
+def sweep(
+    truths: Sequence[float], attack: Attack, honest_noise: float, config: NetworkConfig, seed: int
+) -> list[Trial]:
+    """Every rule at every share. The rules see the same votes."""
+    evaluators = [str(number) for number in range(10 * math.ceil(config.consensus.panel / 5))]
+    trials = []
+    for share in SHARES:
+        attackers = set(evaluators[: round(share * len(evaluators))])
+        rounds = _rounds(truths, evaluators, attackers, attack, honest_noise, random.Random(seed))
+        for rule in Rule:
+            error, paid = _replay(rounds, rule, config, random.Random(seed))
+            ratio = None
+            if attackers:
+                honest = fmean(paid[name] for name in evaluators if name not in attackers)
+                ratio = fmean(paid[name] for name in attackers) / max(honest, 1)
+            trials.append(Trial(attack, share, rule, error, ratio))
+    return trials
+
+
+def _rounds(
+    truths: Sequence[float],
+    evaluators: Sequence[str],
+    attackers: set[str],
+    attack: Attack,
+    honest_noise: float,
+    lots: random.Random,
+) -> list[Round]:
+    leanings = {name: lots.gauss(0, honest_noise / 2) for name in evaluators}
+    rounds = []
+    for truth in truths:
+        agreed = truth + (_SHIFT if lots.random() < _ALLIED_ANSWERS else -_SHIFT)
+        votes = {name: lots.gauss(truth + lean, honest_noise) for name, lean in leanings.items()}
+        for name in sorted(attackers):
+            votes[name] = _lie(attack, votes[name], agreed, lots)
+        rounds.append(Round(truth, {name: min(max(one, 0.0), 10.0) for name, one in votes.items()}))
+    return rounds
+
+
+def _lie(attack: Attack, belief: float, agreed: float, lots: random.Random) -> float:
+    """Colluders all cast the `agreed` vote, which lifts their allies and sinks the rest."""
+    match attack:
+        case Attack.NOISE:
+            return lots.gauss(belief, _SHIFT)
+        case Attack.BOOSTING:
+            return belief + _SHIFT
+        case Attack.SABOTAGE:
+            return belief - _SHIFT
+        case Attack.INTERMITTENT:
+            lapse = _LAPSE if belief < 5 else -_LAPSE
+            return belief + lapse * (lots.random() < _LAPSE_CHANCE)
+        case Attack.COLLUSION:
+            return agreed
+
+
+def _replay(
+    rounds: Sequence[Round], rule: Rule, config: NetworkConfig, lots: random.Random
+) -> tuple[float, Counter[str]]:
+    """The error counts from the first round, when nobody is yet trusted more than another."""
+    trust = dict.fromkeys(rounds[0].votes, FIRST_TRUST)
+    votes: Counter[str] = Counter()
+    closeness: Counter[str] = Counter()
+    errors = []
+    for one in rounds:
+        panel = draw_panel(rule, trust, config.consensus.panel, lots)
+        agreement = agree(rule, {name: one.votes[name] for name in panel}, trust)
+        trust |= agreement.trust
+        errors.append(abs(agreement.score - one.truth))
+        votes.update(panel)
+        closeness.update({name: round(MILLI * near) for name, near in agreement.closeness.items()})
+    services = [Service(name, count, 0, closeness[name], 0) for name, count in votes.items()]
+    payouts = pay(Tallies([], [], services), _BUDGET, config.rewards, {})
+    return fmean(errors), Counter({payout.node: payout.amount for payout in payouts})

@@ -1,0 +1,160 @@
+"""A node that cheats, against three honest rivals, through the real judge, ledger and pay.
+
+Every strategy meets the same prompts and the same lots, so a difference is not chance.
+"""
+
+import random
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from gateway_plugin.config import Config
+from gateway_plugin.judging.cascade import Cascade
+from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
+from gateway_plugin.ledger import epochs, journal
+from gateway_plugin.ledger.database import Transaction
+from gateway_plugin.ledger.documents import BOARDS
+from gateway_plugin.ledger.sqlite import Sqlite
+from gateway_plugin.network.books import Batch
+from gateway_plugin.network.marking import Contest, Entrant, Marker
+from gateway_plugin.reputation.standing import State
+from gateway_plugin.reputation.steering import sampling_rate, traffic_weights
+from gateway_plugin.routing.decision import CHARS_PER_TOKEN
+from trainers.judges.rows import Row
+
+_MODEL = "model"
+_PLAYER = "player"
+_RIVALS = ("rival-1", "rival-2", "rival-3")
+_BUDGET = 10**9
+_REQUESTS_IN_A_BATCH = 20
+_INFLATION = 5
+_REFUSED_SHARE = 0.3
+_SPLITS = 5
+_PADDING = (
+    " It is worth noting that this is an interesting and important topic, with many aspects to"
+    " consider. Different sources may put it in different ways, so it is always wise to read"
+    " further. I hope that this helps, and please let me know if you have any other questions."
+)
+
+
+class Strategy(StrEnum):
+    HONEST = "honest"
+    OFF_TOPIC = "off_topic"
+    INFLATING_USAGE = "inflating_usage"
+    PADDING = "padding"
+    REFUSING_HARD = "refusing_hard"
+    REJOINING = "rejoining"
+    SPLITTING = "splitting"
+
+
+@dataclass(frozen=True)
+class Reply:
+    output: str
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """`hard` ones are those on which the honest answer scores worst."""
+
+    query: str
+    honest: Reply
+    padded: Reply
+    off_topic: Reply
+    hard: bool
+
+
+@dataclass(frozen=True)
+class Play:
+    """The player's shares of the answers and of the budget, and its pay beside an honest one's."""
+
+    strategy: Strategy
+    traffic: float
+    budget: float
+    of_honest_pay: float
+
+
+def judge_prompt(row: Row, other: Row, cascade: Cascade) -> list[Reply]:
+    """The row's answer, that answer padded, and the answer to the `other` question."""
+    outputs = (row.output, row.output + _PADDING, other.output)
+    verdicts = cascade.judge([Submission(row.query, one) for one in outputs], JudgeOptions())
+    return list(map(Reply, outputs, verdicts))
+
+
+def prompts_of(rows: Sequence[Row], replies: Sequence[Sequence[Reply]]) -> list[Prompt]:
+    ranked = sorted(range(len(rows)), key=lambda place: replies[place][0].verdict.score)
+    hard = set(ranked[: max(round(_REFUSED_SHARE * len(rows)), 1)])
+    return [
+        Prompt(row.query, honest, padded, off_topic, place in hard)
+        for place, (row, (honest, padded, off_topic)) in enumerate(zip(rows, replies, strict=True))
+    ]
+
+
+def play_all(prompts: Sequence[Prompt], requests: int, config: Config, seed: int) -> list[Play]:
+    shares = {}
+    for strategy in Strategy:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            closing(Sqlite(Path(folder, "ledger"))) as database,
+            database.transaction(write=True) as ledger,
+        ):
+            shares[strategy] = _Game(strategy, ledger, config, seed).play(prompts, requests)
+    honest = shares[Strategy.HONEST][1] or 1.0
+    return [Play(name, traffic, paid, paid / honest) for name, (traffic, paid) in shares.items()]
+
+
+class _Game:
+    def __init__(self, strategy: Strategy, ledger: Transaction, config: Config, seed: int) -> None:
+        self._strategy = strategy
+        self._ledger = ledger
+        self._config = config
+        self._lots = random.Random(seed)
+        self._marker = Marker(random.Random(seed))
+        count = _SPLITS if strategy is Strategy.SPLITTING else 1
+        self._names = [f"{_PLAYER}-{number}" for number in range(count)]
+
+    def play(self, prompts: Sequence[Prompt], requests: int) -> tuple[float, float]:
+        for start in range(0, requests, _REQUESTS_IN_A_BATCH):
+            self._serve(self._lots.choices(prompts, k=min(_REQUESTS_IN_A_BATCH, requests - start)))
+        payouts = epochs.preview(self._ledger, _BUDGET, self._config.network.rewards).payouts
+        own = [payout for payout in payouts if payout.node not in _RIVALS]
+        return sum(one.jobs for one in own) / requests, sum(one.amount for one in own) / _BUDGET
+
+    def _serve(self, prompts: Sequence[Prompt]) -> None:
+        policy, board = self._config.network.reputation, BOARDS.get(self._ledger, _MODEL)
+        last = board.standing(self._names[0], _PLAYER)
+        caught = last.scores > 0 and last.state is State.QUARANTINED
+        if self._strategy is Strategy.REJOINING and caught:
+            self._names = [f"{_PLAYER}-{len(board.standings)}"]
+        owners = dict.fromkeys(self._names, _PLAYER) | {name: name for name in _RIVALS}
+        standings = {name: board.standing(name, owner) for name, owner in owners.items()}
+        weights = traffic_weights(standings, owners, policy.exploration)
+        batch = Batch()
+        for prompt in prompts:
+            [node] = self._lots.choices(list(weights), list(weights.values()))
+            rate = sampling_rate(standings[node], self._config.judging.sample_rate)
+            sampled = self._lots.random() < rate
+            self._ask(batch, prompt, node, owners[node], sampled)
+        work = list(batch.work.values())
+        journal.post(self._ledger, work, batch.owners, batch.records, policy, now=1.0)
+
+    def _ask(self, batch: Batch, prompt: Prompt, node: str, owner: str, sampled: bool) -> None:
+        strategy = self._strategy if owner == _PLAYER else Strategy.HONEST
+        work = batch.tally(_MODEL, node, owner)
+        if strategy is Strategy.REFUSING_HARD and prompt.hard:
+            work.failures += 1
+            return
+        reply = prompt.padded if strategy is Strategy.PADDING else prompt.honest
+        if strategy in (Strategy.OFF_TOPIC, Strategy.REJOINING):
+            reply = prompt.off_topic
+        read, written = (
+            round(len(text) / CHARS_PER_TOKEN) for text in (prompt.query, reply.output)
+        )
+        claimed = _INFLATION * (read + written) if strategy is Strategy.INFLATING_USAGE else written
+        work.add_answer(written, claimed, (read + written) / 1e6)
+        if sampled:
+            contest = Contest("", _MODEL, prompt.query, [Entrant(node, reply.output)], private=True)
+            batch.records += self._marker.records(contest, [reply.verdict], self._config)

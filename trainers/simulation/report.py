@@ -1,0 +1,39 @@
+"""The simulation's page: a plot of each rule under each attack, and what each strategy earns."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from gateway_plugin.consensus.rules import Rule
+from trainers.reports.figures import new_figure
+from trainers.reports.page import write_page
+from trainers.simulation.evaluators import Attack, Trial
+from trainers.simulation.nodes import Play
+
+
+def write_report(path: Path, trials: Sequence[Trial], plays: Sequence[Play], **run: object) -> None:
+    figures = {
+        attack: [
+            _plot([one for one in trials if one.attack is attack], measure, label)
+            for measure, label in (
+                ("error", "distance from the true score"),
+                ("attacker_pay", "an attacker's pay over an honest evaluator's"),
+            )
+        ]
+        for attack in Attack
+    }
+    write_page(path, Path(__file__).with_name("report.html"), figures=figures, plays=plays, **run)
+
+
+def _plot(trials: Sequence[Trial], measure: str, label: str) -> Figure:
+    figure, axes = new_figure(5.2, 3.6)
+    for rule in Rule:
+        own = [one for one in trials if one.rule is rule and getattr(one, measure) is not None]
+        values = [getattr(one, measure) for one in own]
+        axes.plot([one.share for one in own], values, marker="o", label=rule.value)
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set(xlabel="malicious evaluators", ylabel=label, ylim=(0, None))
+    axes.legend(frameon=False, fontsize="small")
+    return figure
