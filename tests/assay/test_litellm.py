@@ -54,14 +54,14 @@ def litellm(tmp_path_factory, gateway, servers):
         {"model": name, "api_base": node.url, "api_key": "none"}
         for name, node in zip((f"hosted_vllm/{CHEAP}", "hosted_vllm/house"), servers, strict=True)
     )
-    groups = ("auto:0.5", "auto:max", "both")
+    groups = ("auto:0.5", "auto:0.6", "auto:max", "both")
     config = {
         "model_list": [
             {"model_name": group, "litellm_params": one}
             for group in groups
             for one in (dear, cheap)
         ],
-        "router_settings": {"plugins": ["plugin.router"], "num_retries": 1, "cooldown_time": 3},
+        "router_settings": {"plugins": ["plugin.router"], "num_retries": 1, "cooldown_time": 600},
         "general_settings": {"master_key": KEY},
         "litellm_settings": {"telemetry": False},
     }
@@ -134,13 +134,15 @@ def test_a_retry_takes_the_next_model_even_while_the_first_cools_down(answered_b
     cheap, answer = servers[0], servers[0].answer
     cheap.answer = lambda body: web.json_response({"error": {"message": "busy"}}, status=429)
     try:
-        assert [answered_by([user(EASY)]) for _ in range(3)] == [DEAR] * 3
+        assert answered_by([user(EASY)], "auto:0.6") == DEAR
+        assert cheap.received
+        wait_for(lambda: answered_by([user(EASY)], "auto:0.6") == DEAR and not cheap.received)
     finally:
         cheap.answer = answer
 
 
 def test_with_assay_down_the_first_listed_model_answers(answered_by, gateway):
-    wait_for(lambda: answered_by([user(EASY)]) == CHEAP)
+    assert answered_by([user(EASY)]) == CHEAP
     gateway.process.kill()
     gateway.process.wait()
     assert {answered_by([user(EASY)]) for _ in range(5)} == {DEAR}

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from prometheus_client import Metric
 from prometheus_client.samples import Sample
 
+from gateway_plugin.artifacts.artifact import JUDGE
 from gateway_plugin.gateway import Gateway
 from gateway_plugin.snapshot import Mode
 from gateway_plugin.telemetry.scrape import scrape
@@ -117,4 +118,7 @@ def _artifacts(gateway: Gateway) -> list[Row]:
             {"kind": kind, "version": version, "state": "refused", "note": str(refusal.error)}
             for version, refusal in slot.refusals.items()
         ]
+    if gateway.config.engines.judging == "triton":
+        note = "Its own metrics name the version."
+        rows.append({"kind": JUDGE.name, "version": "", "state": "on Triton", "note": note})
     return rows
