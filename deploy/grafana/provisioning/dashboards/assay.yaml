@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: Assay
+    folder: Assay
+    options: {path: /etc/grafana/dashboards}

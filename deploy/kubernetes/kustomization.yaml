@@ -1,0 +1,15 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - gateway.yaml
+  # To judge on Triton, add this, and the `engines` section of assay.yaml.
+  # - triton.yaml
+configMapGenerator:
+  - name: assay
+    files: [assay.yaml]
+    # The gateway reloads the file when it changes, so its pods need not be replaced.
+    options: {disableNameSuffixHash: true}
+# Name the images as you pushed them.
+images:
+  - {name: assay, newName: registry.example.com/assay, newTag: 0.1.0}
+  - {name: assay-triton, newName: registry.example.com/assay-triton, newTag: 0.1.0}
