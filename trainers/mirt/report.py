@@ -93,9 +93,16 @@ def _model_map(bank: Bank) -> Figure:
         axes.scatter(x, y, s=6, alpha=0.35, linewidths=0, rasterized=True)
     for model in _far_apart(np.nan_to_num(points)):
         name = bank.models[model].rpartition("/")[2][:32]
-        side = "right" if points[model, 0] > 0 else "left"
-        spot = x[model], y[model]
-        axes.annotate(name, spot, (0, 6), textcoords="offset points", fontsize=8, ha=side)
+        side, shift = ("right", -8) if x[model] > 0 else ("left", 8)
+        axes.annotate(
+            name,
+            (x[model], y[model]),
+            (shift, 9),
+            textcoords="offset points",
+            arrowprops={"arrowstyle": "-", "linewidth": 0.5, "relpos": (x[model] > 0, 0)},
+            fontsize=8,
+            ha=side,
+        )
     titles = [f"{name}: {', '.join(own[:4])}"[:70] for name, own in followers(bank).items()]
     axes.set_xlabel(titles[0].removesuffix(": "))
     axes.set_ylabel(titles[1].removesuffix(": ") if plane else "mean score")

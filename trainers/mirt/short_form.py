@@ -87,10 +87,9 @@ def _questions(
 
 def _line(item: BankItem, question: Question | None) -> dict[str, Any]:
     """A question's columns go by their roles, so that the file needs no `--column`."""
+    names = {"id": item.id, "task": item.benchmark}
     if question is None:
         details = {"subset": item.subset, "prompt": item.prompt}
-        cells = {role: text for role, text in details.items() if text}
-    else:
-        cells = {role: question.row.get(role) for role in question.row.columns}
-    names = {"id": item.id, "task": item.benchmark}
-    return names | {role: cell for role, cell in cells.items() if role not in names}
+        return names | {role: text for role, text in details.items() if text}
+    cells = {role: question.row.get(role) for role in question.row.columns if role != "id"}
+    return names | cells | {"task": question.task or item.benchmark}

@@ -11,6 +11,7 @@ from trainers.mirt.bank import Bank
 from trainers.mirt.scores import answer_counts, mean_scores
 
 _ONE_SIDED_95 = 1.645
+_LOW_DISCRIMINATION = 0.65
 _WRONG_KEY_BELOW = 1 / 3
 
 
@@ -58,7 +59,7 @@ def _among(bank: Bank, rows: Ints) -> Iterator[Suspect]:
     error = np.sqrt(bank.fit.items.covariance[rows, :-1, :-1] @ direction @ direction)
     # An item that measures another ability is sound, so it must point backwards, not sideways.
     negative = (along + _ONE_SIDED_95 * error < 0) & (along < -length / 2)
-    flat = length + _ONE_SIDED_95 * error < np.median(length) / 2
+    flat = length + _ONE_SIDED_95 * error < min(_LOW_DISCRIMINATION, np.median(length) / 2)
 
     scores = bank.scores[rows]
     order = np.argsort(bank.fit.abilities.mean @ direction)

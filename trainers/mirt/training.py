@@ -29,7 +29,7 @@ class Validation:
 
 
 def train_bank(evidence: Evidence, dimensions: int | None, seed: int) -> tuple[Bank, Validation]:
-    """With no `dimensions`, they are added while each predicts held-out cells better."""
+    """With no `dimensions`, it takes the most that are stable and each predict better."""
     most = _most_dimensions(evidence)
     if dimensions and dimensions > most:
         raise InvalidInput(
@@ -89,13 +89,16 @@ def _most_dimensions(evidence: Evidence) -> int:
 
 
 def _search(folds: CrossValidation, most: int) -> tuple[int, dict[int, Trial]]:
-    trials = {1: _trial(folds, 1)}
+    """An unstable size does not end the search: two of three equal abilities are any two."""
+    chosen, trials = 1, {1: _trial(folds, 1)}
     for dimensions in range(2, most + 1):
         trials[dimensions] = _trial(folds, dimensions)
         if not trials[dimensions].forecast.beats(trials[dimensions - 1].forecast):
-            return dimensions - 1, trials
+            return chosen, trials
+        if trials[dimensions].stable:
+            chosen = dimensions
     note(f"the search ends at {most}; --dimensions sets another number")
-    return most, trials
+    return chosen, trials
 
 
 def _trial(folds: CrossValidation, dimensions: int) -> Trial:

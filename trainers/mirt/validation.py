@@ -13,6 +13,7 @@ from trainers.mirt.scores import answer_counts, correlations
 # Three of ten folds: each fit sees nine tenths of the cells, at under a third of the full cost.
 _FOLDS, _FOLDS_USED = 10, 3
 _LEAST_RELATIVE_GAIN = 0.002
+_LEAST_STABILITY = 0.8
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,11 @@ class Trial:
             float(correlations(ability, refits[:, dimension]).min())
             for dimension, ability in enumerate(final.T)
         ]
+
+    @property
+    def stable(self) -> bool:
+        """An ability that the refits do not agree on cannot be read, however well it predicts."""
+        return min(self.stability(self.abilities[0])) >= _LEAST_STABILITY
 
 
 class CrossValidation:

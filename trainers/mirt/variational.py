@@ -13,6 +13,7 @@ from gateway_plugin.arrays import Floats
 from trainers.mirt.parameters import Gaussians, Logits, Parameters, flat
 
 _MOST_ROUNDS = 100
+_ROUNDS_TO_GROW_A_DIMENSION = 10
 _SETTLED_NATS_A_CELL = 3e-6
 _LONGEST_STEP_IN_LOGITS = 1.0
 _CELLS_IN_CACHE = 1 << 16
@@ -60,15 +61,16 @@ def fit_variational(scores: Floats, dimensions: int, rng: np.random.Generator) -
         fit = _standardised(Parameters(items, abilities))
         item_prior = _learned_prior(fit.items, item_prior, variances)
         gains.append(gain / observed)
-        if _settled(gains):
+        if _settled(gains, dimensions):
             break
     return fit
 
 
-def _settled(gains: list[float]) -> bool:
+def _settled(gains: list[float], dimensions: int) -> bool:
     """Where the prior pulls against the scale, each round undoes the last and gains level off."""
-    level = len(gains) > 4 and max(gains[-4:]) < 1.05 * min(gains[-4:])
-    return level or gains[-1] < _SETTLED_NATS_A_CELL
+    level = max(gains[-4:]) < 1.05 * min(gains[-4:])
+    grown = len(gains) >= _ROUNDS_TO_GROW_A_DIMENSION * dimensions
+    return (level and grown) or gains[-1] < _SETTLED_NATS_A_CELL
 
 
 def _start(cells: _Cells, dimensions: int, rng: np.random.Generator) -> Parameters:
