@@ -44,8 +44,9 @@ class Setting:
 
 
 class Dial:
-    """Calibrated once for a pool. `ranking` lists its offers, best overall first, and
-    `overall` holds their mean quality.
+    """Calibrated once for a pool.
+
+    `overall` holds each offer's mean quality, and `ranking` their places, best first.
     """
 
     def __init__(self, model: RouterModel, offers: Sequence[Offer], columns: list[int]) -> None:
@@ -130,9 +131,15 @@ def _calibrate(
     kept = [routed[0] if gains else alone]
     for setting in sorted([alone, *routed], key=lambda rule: (-_promise(rule), rule.cost)):
         if len(rates) > 1 and _is_worthwhile(setting, kept[-1]):
-            kept.append(setting)
+            kept.append(_steadiest(setting, routed))
     kept.reverse()
     return [*map(_promise, kept[:-1]), math.inf], kept
+
+
+def _steadiest(setting: Setting, routed: list[Setting]) -> Setting:
+    """Of the rates that make the same picks, the middle one, which new prompts least upset."""
+    same = [each for each in routed if (each.quality, each.cost) == (setting.quality, setting.cost)]
+    return sorted(same, key=lambda each: each.rate or 0)[len(same) // 2] if same else setting
 
 
 def _is_worthwhile(setting: Setting, dearer: Setting) -> bool:

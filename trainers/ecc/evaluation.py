@@ -168,5 +168,5 @@ def _verdict(best: str, most: DialResult, equal: DialResult) -> str:
         return f"Routing gains no quality over {best}, the best single model. {saved}"
     return (
         f"Routing gains nothing here: it neither beats {best}, the best single model, nor matches "
-        "it for less. Only a quality under 1.0 can save money."
+        "it for less."
     )

@@ -42,7 +42,7 @@ def write_report(
         evaluation=evaluation,
         prompts=len(prompts),
         price_note=router.model.price_note,
-        sentences=[summary.dial_sentence(result) for result in evaluation.dial],
+        sentences=summary.dial_sentences(evaluation),
         dial=summary.dial_table(evaluation),
         methods=summary.method_table(evaluation),
         gain=summary.gain_sentence(evaluation),

@@ -49,7 +49,14 @@ def gain_sentence(evaluation: Evaluation) -> str:
     return sentence
 
 
-def dial_sentence(result: DialResult) -> str:
+def dial_sentences(evaluation: Evaluation) -> list[str]:
+    first, *lower = evaluation.dial
+    if all(result.shares == first.shares for result in lower):
+        return [_dial_sentence(first), "With these prices, a lower quality changes nothing."]
+    return [_dial_sentence(result) for result in evaluation.dial]
+
+
+def _dial_sentence(result: DialResult) -> str:
     saving = 1 - result.cost.value
     bill = f"saves {saving:.0%}" if saving > 0 else f"costs {-saving:.0%} more"
     if abs(saving) < 0.005:

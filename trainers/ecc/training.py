@@ -22,7 +22,7 @@ from trainers.ecc.preparation import (
     usable,
 )
 from trainers.ecc.report import REPORT, write_report
-from trainers.ecc.summary import dial_sentence
+from trainers.ecc.summary import dial_sentences
 from trainers.evidence import Evidence
 from trainers.progress import note, progress
 
@@ -65,20 +65,20 @@ def train_router(
             router.model.save(folder)
             write_report(folder / REPORT, fit, prompts_of(evidence), router, evaluation)
 
-        metrics = {"clusters": len(router.cluster_shares), **headline(evaluation)}
+        metrics = {"clusters": len(router.cluster_shares), **_headline(evaluation)}
         provenance = Provenance(data_fingerprint=fingerprint, seed=seed, metrics=metrics)
         artifact = store.publish(ROUTER, write, provenance, check=Router.load, withhold=withhold)
 
     note(evaluation.verdict)
     if price_note:
         note(f"Note: {price_note}.")
-    for result in evaluation.dial:
-        note(f"  {dial_sentence(result)}")
+    for sentence in dial_sentences(evaluation):
+        note(f"  {sentence}")
     note(f"Report: {artifact.path / REPORT}")
     return artifact
 
 
-def headline(evaluation: Evaluation) -> dict[str, object]:
+def _headline(evaluation: Evaluation) -> dict[str, object]:
     """The held-out figures that a manifest keeps."""
     gains = {
         name: round(gain, 4) for name, gain in evaluation.gains.items() if not math.isnan(gain)

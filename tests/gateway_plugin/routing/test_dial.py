@@ -49,3 +49,10 @@ def test_much_quality_is_not_traded_for_a_small_saving(model, price):
     model = replace(model, clusters=replace(model.clusters, output_tokens=longer))
     router = Router(model, [Offer("counter", price, price), Offer("poet", 1, 1)])
     assert router.dial.setting(1.0).quality > 1.4
+
+
+def test_a_tiny_lead_does_not_send_a_prompt_to_a_far_dearer_model():
+    skills = {"big": (1, 1, 1), "counter": (1, 0, 0)}
+    router = Router(routing.fit(routing.evidence(150, skills), routing.OFFERS[:2]))
+    big, counter = router.route(RouteQuery(("What is 12 times 31?",))).candidates
+    assert router.dial.setting(1.0).rate * (big.cost - counter.cost) > 0.02
