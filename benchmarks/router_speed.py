@@ -46,14 +46,14 @@ def minilm() -> Callable[[str], object]:
 def microseconds(call: Callable[[str], object], prompts: list[str]) -> list[float]:
     times = []
     for text in prompts:
-        start = time.perf_counter()
+        start = time.thread_time()
         call(text)
-        times.append(1e6 * (time.perf_counter() - start))
+        times.append(1e6 * (time.thread_time() - start))
     return times
 
 
 def decisions(data: Path, store: Store) -> None:
-    """Each prompt is timed the first time that the router sees it."""
+    """By CPU time, and the first time that the router sees each prompt."""
     embed, rows = minilm(), []
     for name in ("llmrouter", "alpacaeval2", "mmlu_pro"):
         router = store.load(ROUTER, Router.load)
