@@ -27,7 +27,7 @@ _COLUMNS = (
 def list_all(
     config: ConfigOption = None, as_json: JsonOption = False, as_csv: CsvOption = False
 ) -> None:
-    """Show every node that has worked lately or is registered, with any evidence against it."""
+    """Show every node that has worked or is registered, with any evidence against it."""
     printer = Printer(as_json, as_csv)
     with ledger(config) as transaction:
         rows = _rows(transaction)

@@ -29,7 +29,7 @@ class ReputationConfig(Section):
     steer: bool = True
     half_life: float = Field(default=50.0, ge=20)
     margin: float = Field(default=1.0, gt=0, le=10)
-    exploration: float = Field(default=0.02, gt=0, le=1)
+    exploration: float = Field(default=0.01, gt=0, le=1)
     probation: Count = 10
 
 
