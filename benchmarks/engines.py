@@ -7,6 +7,7 @@ Both sides are called through the gateway's own engine classes, on the same rows
 
 import argparse
 import asyncio
+import logging
 import os
 import random
 import subprocess
@@ -19,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import uvloop
 
 from gateway_plugin.artifacts.artifact import JUDGE, ROUTER
@@ -44,13 +46,21 @@ CALLERS = (1, 8, 64)
 SETS = ("qa_squad", "qa_evouna", "sum_summeval")
 ROWS_A_TURN = {"router": 512, "textcnn": 192}
 FEWEST_ROWS = 64
+DETAILS = ("p50 / p99 ms", "CPU ms")
 
 Call = Callable[[Submission], Awaitable[Any]]
+
+
+def children_cpu_seconds() -> float:
+    """Of both sides. The side that waits its turn spends next to none."""
+    family = psutil.Process().children(recursive=True)
+    return float(sum(sum(process.cpu_times()[:2]) for process in family))
 
 
 @dataclass
 class Tally:
     seconds: float = 0.0
+    cpu_seconds: float = 0.0
     latencies: list[float] = field(default_factory=list)
     results: dict[Submission, Any] = field(default_factory=dict)
 
@@ -60,7 +70,8 @@ class Tally:
 
     def cells(self) -> list[str]:
         median, tail = 1000 * np.percentile(self.latencies, [50, 99])
-        return [f"{self.rate:.0f}", f"{median:.1f} / {tail:.1f}"]
+        cpu = 1000 * self.cpu_seconds / len(self.latencies)
+        return [f"{self.rate:.0f}", f"{median:.1f} / {tail:.1f}", f"{cpu:.2f}"]
 
     async def drive(self, call: Call, rows: Sequence[Submission], callers: int) -> None:
         waiting = iter(rows)
@@ -71,9 +82,10 @@ class Tally:
                 self.results[row] = await call(row)
                 self.latencies.append(time.perf_counter() - sent)
 
-        began = time.perf_counter()
+        spent, own, began = children_cpu_seconds(), time.process_time(), time.perf_counter()
         await asyncio.gather(*(caller() for _ in range(callers)))
         self.seconds += time.perf_counter() - began
+        self.cpu_seconds += time.process_time() - own + children_cpu_seconds() - spent
 
 
 def routing(engine: RoutingEngine) -> Call:
@@ -85,7 +97,7 @@ def routing(engine: RoutingEngine) -> Call:
 
 def judging(engine: JudgingEngine, tier: str | None) -> Call:
     async def call(row: Submission) -> float:
-        # With a deadline, as a gRPC caller has: no two requests then have the same options.
+        # With a deadline, as a gRPC caller has.
         [verdict] = await engine.judge([row], JudgeOptions(tier), time.monotonic() + 60)
         return verdict.score
 
@@ -141,6 +153,7 @@ async def measure(
     work = {"router": [routing(EmbeddedRouting(router)), routing(TritonRouting(to_router, router))]}
     for tier in (*store.load(JUDGE, published_tiers), None):
         work[tier or "cascade"] = [judging(engine, tier) for engine in engines]
+    logging.disable(logging.WARNING)  # that Triton is down, until it has started
     await await_start(server, work["cascade"][1], rows[0])
     table = [
         await compare(name, work[name], rows, callers, options.rounds)
@@ -165,7 +178,7 @@ def main() -> None:
     flags = ["--grpc-port", port, "--instances", options.processes]
     with running([*command, *flags], stderr=subprocess.DEVNULL) as server:
         table = uvloop.run(measure(options, server, f"127.0.0.1:{port}"))
-    sides = [cell for side in ("embedded", "Triton") for cell in (f"{side} /s", "p50 / p99 ms")]
+    sides = [cell for side in ("embedded", "Triton") for cell in (f"{side} /s", *DETAILS)]
     print_table(["model", "callers", *sides, "Triton's share", "disagreement"], table)
 
 

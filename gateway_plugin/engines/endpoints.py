@@ -1,4 +1,4 @@
-"""One model on several Triton servers: balancing, failing over and reconnecting."""
+"""Several Triton servers: balancing, failing over and reconnecting."""
 
 import asyncio
 import logging
@@ -53,7 +53,10 @@ class Endpoint:
 
 
 class Endpoints:
-    """Make it on the event loop that will use it. `patience` bounds each try, in seconds."""
+    """Make it on the event loop that will use it. `patience` bounds each try, in seconds.
+
+    A server is up while `model` is ready there.
+    """
 
     def __init__(self, config: TritonConfig, model: str, patience: float) -> None:
         self.model = model
@@ -62,7 +65,11 @@ class Endpoints:
         self._turn = 0
 
     async def infer(
-        self, rows: Callable[[], Sequence[wire.Row]], output: str, deadline: float | None
+        self,
+        model: str,
+        rows: Callable[[], Sequence[wire.Row]],
+        output: str,
+        deadline: float | None,
     ) -> list[bytes]:
         """The cells of `output`, from the first endpoint that answers. Each try calls `rows`."""
         causes = []
@@ -71,11 +78,11 @@ class Endpoints:
             if left <= 0:
                 raise DeadlineExceeded("the deadline passed before Triton answered")
             try:
-                return await self._try(endpoint, rows(), output, left)
+                return await self._try(endpoint, model, rows(), output, left)
             except Unavailable as error:
                 causes.append(f"{endpoint.address}: {error}")
                 if endpoint.up:
-                    log.warning("Triton's %s is down at %s", self.model, causes[-1])
+                    log.warning("Triton's %s is down at %s", model, causes[-1])
                     endpoint.probe = asyncio.create_task(self._await_recovery(endpoint))
         raise Unavailable(f"Triton is unavailable at {'; '.join(causes)}")
 
@@ -92,12 +99,12 @@ class Endpoints:
         return sorted(rotated, key=lambda endpoint: (not endpoint.up, endpoint.in_flight))
 
     async def _try(
-        self, endpoint: Endpoint, rows: Sequence[wire.Row], output: str, left: float
+        self, endpoint: Endpoint, model: str, rows: Sequence[wire.Row], output: str, left: float
     ) -> list[bytes]:
         endpoint.in_flight += 1
         try:
             result = await endpoint.client.infer(
-                self.model,
+                model,
                 [_input(name, [row[name] for row in rows]) for name in rows[0]],
                 outputs=[triton.InferRequestedOutput(name) for name in (output, "error")],
                 client_timeout=min(left, self._patience),

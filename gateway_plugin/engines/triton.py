@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -11,6 +12,7 @@ from gateway_plugin.config.engines import TritonConfig, check_endpoint
 from gateway_plugin.engines.endpoints import Endpoints
 from gateway_plugin.engines.protocol import ROWS_AT_ONCE
 from gateway_plugin.errors import InvalidInput, Unavailable
+from gateway_plugin.judging.tiers import NETWORKS
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
 from gateway_plugin.routing.decision import Decision, RouteQuery
 from gateway_plugin.routing.router import Router
@@ -31,7 +33,7 @@ class TritonRouting:
         router = self._slot.model
         pool = None if router.offers is router.model.offers else router.offers
         row = wire.query_row(query, pool)
-        [cell] = await self._endpoints.infer(lambda: [row], "decision", deadline)
+        [cell] = await self._endpoints.infer(wire.ROUTER_MODEL, lambda: [row], "decision", deadline)
         return wire.read_decision(cell)
 
 
@@ -42,13 +44,15 @@ class TritonJudging:
     async def judge(
         self, submissions: Sequence[Submission], options: JudgeOptions, deadline: float | None
     ) -> list[Verdict]:
+        # A judge that is asked for by name scores by itself, which spares the cascade's calls.
+        model = options.tier if options.tier in NETWORKS else wire.CASCADE_MODEL
         verdicts: list[Verdict] = []
         for start in range(0, len(submissions), ROWS_AT_ONCE):
             # The version that began a batch ends it.
             version = verdicts[0].artifact_version if verdicts else None
             piece = submissions[start : start + ROWS_AT_ONCE]
             rows = functools.partial(_rows, piece, options, version, deadline)
-            cells = await self._endpoints.infer(rows, "verdict", deadline)
+            cells = await self._endpoints.infer(model, rows, "verdict", deadline)
             verdicts += map(wire.read_verdict, cells)
         return verdicts
 
@@ -81,6 +85,13 @@ def _rows(
     cell = wire.ScoreOptions.model_construct(
         **asdict(options),
         artifact_version=version,
-        timeout_ms=None if deadline is None else 1000 * (deadline - time.monotonic()),
+        timeout_ms=None if deadline is None else _coarse_ms(deadline),
     ).dump()
     return [{**wire.submission_row(one), "options": cell} for one in submissions]
+
+
+def _coarse_ms(deadline: float) -> float:
+    """The time left, rounded down to two digits. Triton scores equal options together."""
+    left = max(1000 * (deadline - time.monotonic()), 1.0)
+    step = 10.0 ** (math.floor(math.log10(left)) - 1)
+    return left // step * step

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -34,7 +35,7 @@ _LONGEST_ERROR = 500
 class Model(ABC, Generic[T]):
     """Follows the artifact store by itself, whatever Triton's model control mode is.
 
-    `BLANK` holds each output's value for a row that failed.
+    `BLANK` holds each output's value for a row that lacks it. `began` is when the batch started.
     """
 
     KIND: ClassVar[Kind]
@@ -61,6 +62,7 @@ class Model(ABC, Generic[T]):
         self._follower.start()
 
     def execute(self, requests: Sequence[Any]) -> list[Any]:
+        self.began = time.monotonic()
         tables = [_rows_of(request) for request in requests]
         results = self._results([row for table in tables for row in table])
         self.count(results)
@@ -79,7 +81,7 @@ class Model(ABC, Generic[T]):
 
     def count(self, results: Sequence[Result]) -> None:
         outcomes = (wire.error_code(r) if isinstance(r, AssayError) else "ok" for r in results)
-        self.metrics.rows.count("outcome", outcomes)
+        self.metrics.outcomes.extend(outcomes)
 
     def _results(self, rows: list[wire.Row]) -> list[Result]:
         groups: dict[bytes | None, list[wire.Row]] = defaultdict(list)
@@ -107,18 +109,20 @@ class Model(ABC, Generic[T]):
         if len(failures) == len(results):
             return backend.InferenceResponse(error=_triton_error(failures[0]))
         answers = [
-            {**self.BLANK, "error": wire.dump_error(result).encode()}
+            {"error": wire.dump_error(result).encode()}
             if isinstance(result, AssayError)
-            else {**result, "error": b""}
+            else result
             for result in results
         ]
+        blank = {**self.BLANK, "error": b""}
+        names = [name for name in blank if name == "error" or any(name in row for row in answers)]
         return backend.InferenceResponse(
-            [_tensor(name, [row[name] for row in answers]) for name in (*self.BLANK, "error")]
+            [_tensor(name, [row.get(name, blank[name]) for row in answers]) for name in names]
         )
 
     def _refresh(self) -> None:
         self.versions.slot.refresh()
-        self.metrics.show(self.versions.slot)
+        self.metrics.report(self.versions.slot)
 
     def _follow_store(self) -> None:
         while not self._stopping.wait(_POLL_SECONDS):

@@ -1,7 +1,6 @@
 """The model of each judge network, and the `cascade` model that calls them."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,39 +10,15 @@ import triton_python_backend_utils as backend
 
 from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import JUDGE, Artifact
-from gateway_plugin.errors import AssayError, NotFound
+from gateway_plugin.errors import AssayError
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.case import LONGEST_OUTPUT, LONGEST_QUERY, bounded
-from gateway_plugin.judging.tiers import SIGNALS, OnnxTier, Tier, published_tiers
+from gateway_plugin.judging.tiers import NETWORKS, SIGNALS, OnnxTier, Tier, published_tiers
 from gateway_plugin.triton import wire
 from gateway_plugin.triton.backend import Answer, Model, Result
 
 _GROUPS_AT_ONCE = 8
-
-
-class TierBackend(Model[Tier | None]):
-    """The network that the model is named for. It is ready even while that is unpublished."""
-
-    KIND = JUDGE
-    BLANK: ClassVar[Answer] = {"signals": [math.nan] * SIGNALS}
-
-    def load(self, artifact: Artifact) -> Tier | None:
-        if self.name not in published_tiers(artifact):
-            return None
-        return OnnxTier(artifact, self.name, device=self.device)
-
-    def answer(self, rows: Sequence[wire.Row]) -> list[Answer]:
-        tier = self.versions.get(wire.TierOptions.read(rows[0], "options").artifact_version)
-        if tier is None:
-            raise NotFound(f"the {self.name} tier is not published")
-        pairs = [
-            (
-                bounded(wire.text(row, "query"), LONGEST_QUERY),
-                bounded(wire.text(row, "output"), LONGEST_OUTPUT),
-            )
-            for row in rows
-        ]
-        return [{"signals": signals} for signals in tier.read(pairs)]
+_UNSCORED: Answer = {"score": math.nan, "tier": b"", "verdict": b""}
 
 
 @dataclass(frozen=True)
@@ -54,10 +29,11 @@ class BlsTier:
     version: str
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+        options = wire.TierOptions(artifact_version=self.version, raw=True).dump()
         columns = {
             "query": [query.encode() for query, _ in pairs],
             "output": [output.encode() for _, output in pairs],
-            "options": [wire.TierOptions(artifact_version=self.version).dump()] * len(pairs),
+            "options": [options] * len(pairs),
         }
         response = backend.InferenceRequest(
             model_name=self.name,
@@ -75,7 +51,7 @@ class BlsTier:
 
 class CascadeBackend(Model[Cascade]):
     KIND = JUDGE
-    BLANK: ClassVar[Answer] = {"score": math.nan, "tier": b"", "verdict": b""}
+    BLANK = _UNSCORED
 
     def initialize(self, args: Mapping[str, str]) -> None:
         super().initialize(args)
@@ -84,34 +60,72 @@ class CascadeBackend(Model[Cascade]):
     def load(self, artifact: Artifact) -> Cascade:
         # Every network is run once here, so that a version with a broken one is refused whole.
         Cascade.load(artifact)
-        tiers = {name: BlsTier(name, artifact.version) for name in published_tiers(artifact)}
-        return Cascade(artifact, tiers)
+        return Cascade(artifact, _by_bls(artifact))
 
     def answer(self, rows: Sequence[wire.Row]) -> list[Answer]:
         options = wire.ScoreOptions.read(rows[0], "options")
-        allowed = options.timeout_ms
-        verdicts = self.versions.get(options.artifact_version).judge(
-            [wire.read_submission(row) for row in rows],
-            options.for_cascade(),
-            None if allowed is None else self._began + allowed / 1000,
-        )
-        return [
-            {"score": one.score, "tier": one.tier.encode(), "verdict": wire.dump_verdict(one)}
-            for one in verdicts
-        ]
+        return _scores(self.versions.get(options.artifact_version), rows, options, self.began)
 
     def run_groups(
         self, run: Callable[[list[wire.Row]], list[Result]], groups: list[list[wire.Row]]
     ) -> Iterable[list[Result]]:
         """Side by side, so that the networks have work queued while this process prepares more."""
-        self._began = time.monotonic()
-        return self._threads.map(run, groups)
+        return self._threads.map(run, groups) if len(groups) > 1 else map(run, groups)
 
     def count(self, results: Sequence[Result]) -> None:
         super().count(results)
         scored = (result for result in results if not isinstance(result, AssayError))
-        self.metrics.exits.count("tier", (result["tier"].decode() for result in scored))
+        self.metrics.exits.extend(result["tier"].decode() for result in scored)
 
     def finalize(self) -> None:
         super().finalize()
         self._threads.shutdown()
+
+
+class TierBackend(Model[tuple[Cascade, Mapping[str, Tier]]]):
+    """The judge that the model is named for. It is ready even while that is unpublished.
+
+    A judge's score builds on the cheaper networks' signals, so it holds those networks too.
+    """
+
+    KIND = JUDGE
+    BLANK: ClassVar[Answer] = {**_UNSCORED, "signals": [math.nan] * SIGNALS}
+
+    def load(self, artifact: Artifact) -> tuple[Cascade, Mapping[str, Tier]]:
+        networks = _by_bls(artifact)
+        if self.name in networks:
+            for name in networks.keys() & NETWORKS[: NETWORKS.index(self.name) + 1]:
+                networks[name] = OnnxTier(artifact, name, device=self.device)
+        return Cascade(artifact, networks), networks
+
+    def answer(self, rows: Sequence[wire.Row]) -> list[Answer]:
+        options = wire.TierOptions.read(rows[0], "options")
+        cascade, networks = self.versions.get(options.artifact_version)
+        cascade.check_tier(self.name)
+        if not options.raw:
+            return _scores(
+                cascade, rows, options.model_copy(update={"tier": self.name}), self.began
+            )
+        pairs = [
+            (
+                bounded(wire.text(row, "query"), LONGEST_QUERY),
+                bounded(wire.text(row, "output"), LONGEST_OUTPUT),
+            )
+            for row in rows
+        ]
+        return [{"signals": signals} for signals in networks[self.name].read(pairs)]
+
+
+def _by_bls(artifact: Artifact) -> dict[str, Tier]:
+    return {name: BlsTier(name, artifact.version) for name in published_tiers(artifact)}
+
+
+def _scores(
+    cascade: Cascade, rows: Sequence[wire.Row], options: wire.ScoreOptions, began: float
+) -> list[Answer]:
+    deadline = None if options.timeout_ms is None else began + options.timeout_ms / 1000
+    submissions = [wire.read_submission(row) for row in rows]
+    return [
+        {"score": one.score, "tier": one.tier.encode(), "verdict": wire.dump_verdict(one)}
+        for one in cascade.judge(submissions, options.for_cascade(), deadline)
+    ]

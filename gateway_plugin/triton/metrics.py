@@ -1,8 +1,7 @@
 """Assay's series on Triton's metrics endpoint."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, deque
 from typing import Any
 
 import triton_python_backend_utils as backend
@@ -30,8 +29,9 @@ class _Family:
             self._series[key] = self._family.Metric(self._labels | labels)
         return self._series[key]
 
-    def count(self, label: str, values: Iterable[str]) -> None:
-        for value, times in Counter(values).items():
+    def add(self, label: str, values: deque[str]) -> None:
+        """Count and remove `values`, to which another thread may be adding."""
+        for value, times in Counter(values.popleft() for _ in range(len(values))).items():
             self.series(**{label: value}).increment(times)
 
     def clear(self) -> None:
@@ -41,15 +41,21 @@ class _Family:
 
 
 class InstanceMetrics:
+    """Each update is a round trip to the server, so requests only add to `outcomes` and `exits`."""
+
     def __init__(self, model: str) -> None:
         counter, gauge = backend.MetricFamily.COUNTER, backend.MetricFamily.GAUGE
-        self.rows = _Family("rows_total", "Rows, by how they ended.", counter, model)
-        self.exits = _Family("cascade_exits_total", "Answers, by their last tier.", counter, model)
+        self.outcomes: deque[str] = deque()
+        self.exits: deque[str] = deque()
+        self._rows = _Family("rows_total", "Rows, by how they ended.", counter, model)
+        self._exits = _Family("cascade_exits_total", "Answers, by their last tier.", counter, model)
         self._serving = _Family("artifact_serving", "The version that serves.", gauge, model)
         self._refused = _Family("artifact_refused", "Versions that do not load.", gauge, model)
         self._shown: tuple[str | None, int] | None = None
 
-    def show(self, slot: Slot[Any]) -> None:
+    def report(self, slot: Slot[Any]) -> None:
+        self._exits.add("tier", self.exits)
+        self._rows.add("outcome", self.outcomes)
         version = slot.loaded.artifact.version if slot.loaded else None
         if self._shown == (version, len(slot.refusals)):
             return
@@ -61,5 +67,5 @@ class InstanceMetrics:
 
     def clear(self) -> None:
         """Triton would go on showing the series of an instance that has ended."""
-        for family in (self.rows, self.exits, self._serving, self._refused):
+        for family in (self._rows, self._exits, self._serving, self._refused):
             family.clear()

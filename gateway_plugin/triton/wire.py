@@ -1,5 +1,6 @@
 """What travels in the tensors. The gateway's engine and the models both come through here."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
@@ -75,11 +76,8 @@ class RouteOptions(_Cell):
         return RouteQuery(turns, parse_quality(self.quality), self.needs, self.probe)
 
 
-class TierOptions(_Cell):
+class ScoreOptions(_Cell):
     artifact_version: str | None = None
-
-
-class ScoreOptions(TierOptions):
     tier: str | None = None
     budget_ms: float | None = Field(default=None, ge=0)
     timeout_ms: float | None = None
@@ -88,7 +86,14 @@ class ScoreOptions(TierOptions):
     weights: dict[str, Annotated[float, Field(ge=0)]] | None = None
 
     def for_cascade(self) -> JudgeOptions:
-        return JudgeOptions(**self.model_dump(exclude={"artifact_version", "timeout_ms"}))
+        names = {field.name for field in dataclasses.fields(JudgeOptions)}
+        return JudgeOptions(**self.model_dump(include=names))
+
+
+class TierOptions(ScoreOptions):
+    """`raw` asks for the network's signals in place of a score."""
+
+    raw: bool = False
 
 
 class Context(_Cell):

@@ -93,6 +93,10 @@ class Triton:
     def infer(self, model, **columns):
         return infer(self.client, model, **columns)
 
+    def rows(self, model):
+        """How many rows the model has answered, by Triton's own count."""
+        return self.client.get_inference_statistics(model).model_stats[0].inference_count
+
     def metric(self, name, **labels):
         """The sum of the samples that have this name and these labels."""
         with urllib.request.urlopen(f"http://127.0.0.1:{self.metrics_port}/metrics") as response:

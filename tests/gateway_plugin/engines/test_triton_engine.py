@@ -7,6 +7,7 @@ import time
 
 import grpc
 import pytest
+from tritonclient.grpc import InferenceServerException
 
 from assay import GatewayError
 from gateway_plugin.config.engines import TritonConfig
@@ -37,9 +38,9 @@ def engines(*addresses, routing="triton", judging="triton", **settings):
     return {"engines": {"routing": routing, "judging": judging, "triton": triton}}
 
 
-async def judge(endpoints, tier="structure", deadline=None):
+async def judge(endpoints, deadline=None):
     rows = [Submission(QUESTION, ANSWER)]
-    [verdict] = await TritonJudging(endpoints).judge(rows, JudgeOptions(tier), deadline)
+    [verdict] = await TritonJudging(endpoints).judge(rows, JudgeOptions("structure"), deadline)
     return verdict
 
 
@@ -105,11 +106,13 @@ async def test_endpoints_share_the_load_and_cover_for_each_other(triton, connect
     with Triton(tmp_path, *CASCADE_ONLY) as second:
         endpoints = connect(triton.address, second.address)
         verdicts = await asyncio.gather(*(judge(endpoints) for _ in range(8)))
-        assert second.metric("assay_triton_rows_total", model="cascade", outcome="ok") >= 4
+        wait_for(lambda: second.rows("cascade") >= 4)
 
         # A server that lacks a published network gives no score from the tiers that it has.
-        with pytest.raises(Unavailable, match="textcnn"):
-            await judge(connect(second.address), tier="textcnn")
+        with pytest.raises(InferenceServerException, match=r"unavailable.*textcnn"):
+            second.infer(
+                "cascade", query=[QUESTION], output=[ANSWER], options=[{"tier": "textcnn"}]
+            )
 
         second.server.suspend()
         hurried = connect(second.address)

@@ -33,6 +33,7 @@ from gateway_plugin.routing.decision import (
 )
 from gateway_plugin.routing.router import Router
 from tests.support.gateway import CHEAP, DEAR
+from tests.support.processes import wait_for
 from tests.support.triton import Triton
 
 QUESTION, ANSWER = "What is the capital of France?", "The capital of France is Paris."
@@ -149,6 +150,13 @@ def test_scores_match_the_embedded_cascade_on_every_tier(triton, cascade):
         assert_same_verdicts(found, cascade.judge(rows, options))
 
 
+def test_a_judge_scores_by_itself_as_it_does_behind_the_cascade(triton, cascade):
+    columns = {"query": [QUESTION] * len(TEXTS), "output": TEXTS}
+    for tier in cascade.tiers[1:]:
+        by_bls = triton.infer("cascade", **columns, options=[{"tier": tier}] * len(TEXTS))
+        assert triton.infer(tier, **columns) == by_bls
+
+
 @given(st.text(), st.text(), st.text())
 def test_any_unicode_scores_the_same(triton, cascade, query, output, other):
     rows = [Submission(query, output, other, (Peer(other),))]
@@ -248,25 +256,23 @@ def test_an_unpublished_tier_is_ready_and_says_so(triton, cascade):
 
 
 def test_metrics_count_rows_and_exits(triton, cascade):
-    top = cascade.tiers[-1]
-    series = [
-        ("assay_triton_cascade_exits_total", {"tier": top}),
-        ("assay_triton_rows_total", {"model": top, "outcome": "ok"}),
-        ("assay_triton_rows_total", {"model": "cascade", "outcome": "invalid_input"}),
-    ]
-    before = [triton.metric(name, **labels) for name, labels in series]
-    outputs = [ANSWER, ANSWER, b"\xff"]
+    top, outputs = cascade.tiers[-1], [ANSWER, ANSWER, b"\xff"]
     triton.infer("cascade", query=[QUESTION] * 3, output=outputs, options=[{"tier": top}] * 3)
-    after = [triton.metric(name, **labels) for name, labels in series]
-    assert [new - old for new, old in zip(after, before, strict=True)] == [2, 2, 1]
+
+    def rows(model, outcome):
+        return triton.metric("assay_triton_rows_total", model=model, outcome=outcome)
+
+    wait_for(lambda: rows("cascade", "invalid_input") >= 1 and rows(top, "ok") >= 2)
+    wait_for(lambda: triton.metric("assay_triton_cascade_exits_total", tier=top) >= 2)
+    wait_for(lambda: triton.metric("assay_triton_cascade_exits_total") == rows("cascade", "ok"))
 
 
 def test_the_command_scores_on_triton(triton, assay, tmp_path):
     path = tmp_path / "answers.jsonl"
     rows = [{"query": QUESTION, "output": text, "peers": ["Paris"]} for text in TEXTS]
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
-    before = triton.metric("assay_triton_rows_total", model="cascade")
+    before = triton.rows("cascade")
     remote = assay("score", path, "--triton", triton.address).lines()
     embedded = [line["score"] for line in assay("score", path).lines()]
     assert [line["score"] for line in remote] == pytest.approx(embedded, abs=0.05)
-    assert triton.metric("assay_triton_rows_total", model="cascade") == before + len(rows)
+    wait_for(lambda: triton.rows("cascade") >= before + len(rows))

@@ -140,4 +140,4 @@ def test_tritons_own_reload_fails_no_request(triton):
         seen = len(results)
         wait_for(lambda: len(results) > seen + 5)
     assert len(set(results)) == 1
-    assert triton.metric("assay_triton_rows_total", model="cascade", outcome="ok") > 0
+    wait_for(lambda: triton.metric("assay_triton_rows_total", model="cascade", outcome="ok"))
