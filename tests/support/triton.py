@@ -80,7 +80,8 @@ class Triton:
 
     @property
     def server(self):
-        return psutil.Process(self.process.pid).children()[0]
+        children = psutil.Process(self.process.pid).children()
+        return next(child for child in children if child.name() == "tritonserver")
 
     def kill(self):
         self.server.kill()

@@ -26,7 +26,9 @@ def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed")
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     subprocess.run([*pip, "--target", folder, ROOT], check=True)
-    return {"cwd": folder, "env": environment(PYTHONPATH=folder, ASSAY_HOME=triton_home())}
+    # Triton by itself can run from no path with a space or an accent in it.
+    (home := folder / "Zoë's home").symlink_to(triton_home())
+    return {"cwd": folder, "env": environment(PYTHONPATH=folder, ASSAY_HOME=home)}
 
 
 def await_cascade(process, client):
