@@ -72,6 +72,14 @@ def planted(finder: GapFinder, rng: np.random.Generator) -> None:
         )
 
 
+def planted_law(finder: GapFinder) -> None:
+    """A sample this small shows only a gross weakness, so every answer on law is made wrong."""
+    suite = finder.suite
+    law = suite.benchmarks == suite.benchmark_names.index("law")
+    gaps = with_scores(finder, np.where(law, 0, suite.scores_of(MODELS[0]))).gaps("model")
+    print("the decoder, failing law:", [gap.label for gap in gaps])
+
+
 def chance(finder: GapFinder, rng: np.random.Generator, runs: int = 100) -> None:
     rates = rng.uniform(0.1, 0.9, runs)
     draws = (rng.random(len(finder.suite.items)) < rate for rate in rates)
@@ -140,9 +148,9 @@ def agreement(name: str, first: GapFinder, second: GapFinder) -> None:
         )
 
 
-def traffic(atlas: Atlas, suite: Suite, other: Suite, rng: np.random.Generator) -> None:
+def traffic(atlas: Atlas, suite: Suite, other: Suite) -> None:
     """Of the traffic, only the programming tasks are new; law is over-asked, but covered."""
-    shuffled = [suite.items[row] for row in rng.permutation(len(suite.items))]
+    shuffled = [suite.items[row] for row in np.random.default_rng(0).permutation(len(suite.items))]
     law = [item for item in shuffled[1000:] if item.task == "law"]
     code = [item for item in other.items if item.task == "mbpp"]
     live = [*shuffled[800:900], *law[:50], *code[:50]]
@@ -177,9 +185,9 @@ def main(work: Path, data: Path) -> None:
     subsampling(finder, np.zeros_like(suite.benchmarks), rng)
     ablation(finder, rng)
     agreement("another seed", finder, finder_for(reseeded, suite))
-    print("the decoder", [gap.label for gap in finder_for(decoder, sample).gaps(MODELS[0])])
+    planted_law(finder_for(decoder, sample))
     agreement("the decoder", finder_for(atlas, sample), finder_for(decoder, sample))
-    traffic(atlas, suite, read_suite([data / "routing" / "llmrouter.jsonl.gz"]), rng)
+    traffic(atlas, suite, read_suite([data / "routing" / "llmrouter.jsonl.gz"]))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from gateway_plugin.profiles.concepts import ConceptSpace
 from gateway_plugin.profiles.gaps import GAPS, ONNX, Gap, KnownGaps, read_gaps
 from gateway_plugin.profiles.tokens import Tokens
 from trainers.sae.scores import Activations, coverage
-from trainers.sae.survey import Survey, strongest
+from trainers.sae.survey import Survey, is_telling, strongest
 
 _CONCEPTS, _ACTIVATIONS = "concepts.json", "activations.safetensors"
 _LABEL_WORDS = 4
@@ -119,6 +119,7 @@ def describe_concepts(
         if number in published:
             concept = replace(concept, label=published[number], labelled_by="publisher")
         elif words:
-            concept = replace(concept, label=", ".join(words[:_LABEL_WORDS]), labelled_by="words")
+            chosen = sorted(words, key=lambda word: not is_telling(word))[:_LABEL_WORDS]
+            concept = replace(concept, label=", ".join(chosen), labelled_by="words")
         concepts.append(concept)
     return tuple(concepts)

@@ -55,7 +55,8 @@ class _WordTally:
         self._merge()
         words = list(self._rows)
         prompts = np.array([self._prompts[row] for row in range(len(words))])
-        worth = np.array([_worth(word) for word in words]) * (prompts >= fewest_prompts)
+        worth = np.array([1 if is_telling(word) else _FILLER_WEIGHT * bool(word) for word in words])
+        worth = worth * (prompts >= fewest_prompts)
         rank = sparse.csc_array(self._mass.power(2) * (worth / (prompts + _PRIOR_PROMPTS))[:, None])
         rank.eliminate_zeros()
         return [
@@ -107,6 +108,5 @@ def _words(tokens: Tokens) -> list[str]:
     return [word_at[end - 1] for end in tokens.spans[tokens.kept, 1].tolist()]
 
 
-def _worth(word: str) -> float:
-    telling = len(word) > 1 and word.isalpha() and word not in ENGLISH_STOP_WORDS
-    return 1 if telling else _FILLER_WEIGHT * bool(word)
+def is_telling(word: str) -> bool:
+    return len(word) > 1 and word.isalpha() and word not in ENGLISH_STOP_WORDS

@@ -1,7 +1,8 @@
 """What live prompts ask about and the evidence does not. This is Assay's addition to the paper."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,7 @@ from trainers.sae.model_gaps import touch_threshold
 from trainers.sae.scores import Activations, ratio
 from trainers.sae.significance import measure_shortfalls
 from trainers.sae.spool import Spool
-from trainers.sae.survey import Survey, survey
+from trainers.sae.survey import Survey, is_telling, survey
 
 _MOST_PROMPTS = 2000
 _CALIBRATION_ITEMS = 500
@@ -32,7 +33,7 @@ _MOST_TOPICS = 6
 
 @dataclass(frozen=True)
 class Uncovered:
-    """`share` of the traffic touches the concept.
+    """`share` of the traffic touches the concept and has nothing like it in the evidence.
 
     One that `repeats` stronger ones is touched mostly by their prompts.
     """
@@ -59,20 +60,25 @@ def find_uncovered(
     items = _sample(traffic, "traffic", rng)
     tokens = [encoder.tokenize(item.prompt) for item in items]
     known = [encoder.tokenize(item.prompt) for item in _sample(suite, "files", rng)]
-    found, evidence = _survey_together(tokens, known, encoder, rng)
-    descriptions, live = describe_concepts(found, tokens, {}), found.activations
+    with _fitted_together([*tokens, *known], encoder, rng) as survey_of:
+        live = survey_of(range(len(items))).activations
+        evidence = survey_of(range(len(items), len(items) + len(known))).activations
+        lonely = _far_from(evidence, live, rng)
+        if not (novel := np.flatnonzero(lonely).tolist()):
+            return []
+        descriptions = describe_concepts(survey_of(novel), [tokens[row] for row in novel], {})
 
     is_evidence = np.repeat([1.0, 0.0], [evidence.shape[0], len(items)])
     both = sparse.vstack([evidence, live], "csr")
     q = measure_shortfalls(both, is_evidence, np.zeros(len(is_evidence), int)).q
-    lonely_mass = _far_from(evidence, live, rng) @ live
+    lonely_mass = lonely @ live
     wanted = (q <= false_discovery_rate) & (ratio(lonely_mass, live.sum(0)) > 0.5)
 
     uncovered, spoken_for = [], np.zeros(len(items), bool)
     for concept in sorted(np.flatnonzero(wanted).tolist(), key=lambda one: -lonely_mass[one]):
-        strengths = live[:, [concept]].toarray()[:, 0]
+        strengths = live[:, [concept]].toarray()[:, 0] * lonely
         touched = strengths >= touch_threshold(strengths)
-        if touched.sum() < _FEWEST_PROMPTS or not descriptions[concept].words:
+        if touched.sum() < _FEWEST_PROMPTS or not any(map(is_telling, descriptions[concept].words)):
             continue
         rows = np.argsort(-strengths, kind="stable")[: min(_EXAMPLES, touched.sum())]
         uncovered.append(
@@ -81,7 +87,7 @@ def find_uncovered(
                 float(touched.mean()),
                 float(q[concept]),
                 tuple(items[row].id for row in rows),
-                repeats=bool(spoken_for[touched].mean() > 0.75),
+                repeats=bool(spoken_for[touched].mean() > 0.5),
             )
         )
         spoken_for |= touched
@@ -97,7 +103,7 @@ def requirement(uncovered: Sequence[Uncovered]) -> str:
     lines = []
     for topic in topics(uncovered):
         about = topic.description
-        words = ", ".join(word for word in about.words if word.isalpha()) or about.label
+        words = ", ".join(filter(is_telling, about.words))
         subject = f"{about.label} ({words})" if about.labelled_by == "llm" else words
         lines.append(f"Questions about {subject}.")
     return "\n".join(lines)
@@ -112,27 +118,29 @@ def _sample(items: Sequence[Item], name: str, rng: np.random.Generator) -> list[
     return [distinct[row] for row in rng.choice(len(distinct), _MOST_PROMPTS, replace=False)]
 
 
-def _survey_together(
-    live: Sequence[Tokens], known: Sequence[Tokens], encoder: Encoder, rng: np.random.Generator
-) -> tuple[Survey, Activations]:
+@contextmanager
+def _fitted_together(
+    both: Sequence[Tokens], encoder: Encoder, rng: np.random.Generator
+) -> Iterator[Callable[[Sequence[int]], Survey]]:
     """Fits concepts to both sets, since the artifact has none for a topic that it never saw.
 
     The fit is not told which prompt is from which set, so the test that follows stays valid.
+    Yields a function that surveys the prompts at the given places.
     """
     from trainers.sae.fitting import BATCH_TOKENS, fit_dictionary, usual_shape
 
-    both = [*live, *known]
     with tempfile.TemporaryFile() as file:
         spool = Spool(file, len(both), encoder.backbone.dimensions)
         spool.fill(encoder.backbone.states(both))
         batches = spool.batches(np.arange(len(both)), BATCH_TOKENS, rng)
         dictionary = fit_dictionary(batches, *usual_shape(len(both))).dictionary
 
-        def survey_from(start: int, prompts: Sequence[Tokens]) -> Survey:
-            codes = (dictionary.encode(spool[start + place]) for place in range(len(prompts)))
+        def survey_of(places: Sequence[int]) -> Survey:
+            prompts = [both[place] for place in places]
+            codes = (dictionary.encode(spool[place]) for place in places)
             return survey(prompts, enumerate(codes), dictionary.width, _FEWEST_PROMPTS)
 
-        return survey_from(0, live), survey_from(len(live), known).activations
+        yield survey_of
 
 
 def _far_from(evidence: Activations, live: Activations, rng: np.random.Generator) -> Bools:
