@@ -16,6 +16,7 @@ LEAST_EVIDENCE = 4.0
 _PRIOR_VARIANCE = 4.0
 _PRIOR_WEIGHT = 3.0
 _LEAST_VARIANCE = 0.25
+_FEW_SCORES = 8.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,9 @@ def compare(histories: Mapping[str, History], judge: str) -> Comparison:
         # A lead that may have come from turning hard prompts away is not held against others.
         fair_level = level * min(reliability / histories[node].reliability, 1.0)
         own = quality[node]
-        return Interval(fair_level - own.mean, math.hypot(own.error, level_error))
+        # Scores are far from normal, so the mean of a few has heavier tails than its error says.
+        widening = math.sqrt(1 + _FEW_SCORES / moments[node].weight)
+        return Interval(fair_level - own.mean, widening * math.hypot(own.error, level_error))
 
     return Comparison(quality, {node: gap(node) for node in known})
 
