@@ -16,14 +16,13 @@ from gateway_plugin.files import write_atomically
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.routing.decision import Offer
 from trainers.calibration.bill import estimate
-from trainers.calibration.exam import Exam, Examinee, Problem, read_problems
+from trainers.calibration.exam import Exam, Problem, Terms, read_problems
 from trainers.calibration.graders import Grader
 from trainers.calibration.options import ExamOptions
 from trainers.calibration.sitting import sit
 from trainers.ecc.preparation import FEWEST_PROMPTS
 from trainers.evidence import Evidence
-from trainers.llm import Budget, Cache, Client, Endpoint, OverBudget
-from trainers.llm.endpoint import DEFAULT_CONCURRENCY
+from trainers.llm import Budget, Cache, OverBudget
 from trainers.llm.options import client_from_options
 from trainers.progress import note
 from trainers.readers.outcomes import nested_lines
@@ -48,6 +47,13 @@ class Calibration:
             options.cache,
         )
         self._budget = self._judge.budget if self._judge else Budget(options.max_spend)
+        self._terms = Terms(
+            self._cache,
+            self._budget,
+            options.concurrency,
+            options.requests_per_minute,
+            options.repeat_lost,
+        )
         self.problems = read_problems(
             items, options.columns, options.grader, self._judge is not None, options.seed
         )
@@ -68,7 +74,7 @@ class Calibration:
             )
         exam = Exam(
             problems,
-            [self._examinee(offer) for offer in offers],
+            [self._terms.examinee(self._config, offer) for offer in offers],
             self._options.max_tokens,
             self._judge if graders[Grader.LLM] else None,
             self.store.load(JUDGE, Cascade.load) if graders[Grader.CASCADE] else None,
@@ -104,32 +110,6 @@ class Calibration:
             return
         print_table(("model", "graded", "mean score"), ((a, b, f"{c:.3f}") for a, b, c in rows))
         print(f"Spent {self._budget.spent:.4g}. Published {artifact} in {self.store.root}.")
-
-    def _examinee(self, offer: Offer) -> Examinee:
-        options = self._options
-        concurrency = options.concurrency or DEFAULT_CONCURRENCY
-        endpoints = [
-            Endpoint(
-                node.url,
-                node.model or offer.name,
-                node.api_key_env,
-                offer.input_price,
-                offer.output_price,
-                min(concurrency, node.max_concurrency or concurrency),
-                options.requests_per_minute,
-                self._config.upstream.total_seconds,
-            )
-            for node in self._config.models[offer.name].nodes
-            if "chat" in node.protocols
-        ]
-        if not endpoints:
-            raise InvalidInput(
-                f"{offer.name} has no node to ask; add one, or set `routable: false`"
-            )
-        client = Client(
-            *endpoints, cache=self._cache, budget=self._budget, repeat_lost=options.repeat_lost
-        )
-        return Examinee(offer.name, client, offer.features)
 
     def _print_bill(self, exam: Exam) -> None:
         """The estimate is the result of a dry run, and otherwise a line of the log."""

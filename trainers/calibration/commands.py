@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from gateway_plugin.artifacts.artifact import ROUTER
+from gateway_plugin.cli.options import taking_options
 from gateway_plugin.config import parse_config
 from gateway_plugin.errors import Conflict, InvalidInput, NotFound
 from gateway_plugin.files import write_atomically
@@ -15,7 +16,7 @@ from gateway_plugin.routing.model import RouterModel
 from trainers.calibration.calibration import Calibration
 from trainers.calibration.discovery import Served, chats, discover, draft_config
 from trainers.calibration.graders import Grader
-from trainers.calibration.options import ExamOptions, taking_exam_options
+from trainers.calibration.options import ExamOptions
 from trainers.llm.options import parse_url, parse_variable
 from trainers.progress import note
 from trainers.readers.rows import listed
@@ -73,7 +74,7 @@ def _wanted(served: Sequence[Served], models: Sequence[str] | None) -> list[Serv
     return [one for one in served if one.model in kept]
 
 
-@taking_exam_options
+@taking_options
 def calibrate(
     options: ExamOptions,
     items: ItemsArgument,
@@ -99,7 +100,7 @@ def calibrate(
     calibration.report(evidence, artifact)
 
 
-@taking_exam_options
+@taking_options
 def add_model(
     options: ExamOptions,
     name: Annotated[str, typer.Argument(metavar="MODEL", help="Its name in the configuration.")],

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gateway_plugin.config import Config
+from gateway_plugin.errors import InvalidInput
 from gateway_plugin.judging.cascade import Cascade
-from gateway_plugin.routing.decision import Feature
+from gateway_plugin.routing.decision import Feature, Offer
 from trainers.calibration.graders import Grader, grader_for
 from trainers.evidence import Item
-from trainers.llm import Client, Message, user
+from trainers.llm import Budget, Cache, Client, Endpoint, Message, user
+from trainers.llm.endpoint import DEFAULT_CONCURRENCY
 from trainers.progress import note
 from trainers.readers import Question, read_questions
 
@@ -40,6 +43,42 @@ class Examinee:
     def takes(self, problem: Problem) -> bool:
         needed = _NEEDED_FEATURE.get(problem.question.modality)
         return needed is None or needed in self.features
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What holds for every call to the configured models."""
+
+    cache: Cache
+    budget: Budget
+    concurrency: int | None = None
+    requests_per_minute: int | None = None
+    repeat_lost: bool = True
+
+    def examinee(self, config: Config, offer: Offer) -> Examinee:
+        concurrency = self.concurrency or DEFAULT_CONCURRENCY
+        endpoints = [
+            Endpoint(
+                node.url,
+                node.model or offer.name,
+                node.api_key_env,
+                offer.input_price,
+                offer.output_price,
+                min(concurrency, node.max_concurrency or concurrency),
+                self.requests_per_minute,
+                config.upstream.total_seconds,
+            )
+            for node in config.models[offer.name].nodes
+            if "chat" in node.protocols
+        ]
+        if not endpoints:
+            raise InvalidInput(
+                f"{offer.name} has no node to ask; add one, or set `routable: false`"
+            )
+        client = Client(
+            *endpoints, cache=self.cache, budget=self.budget, repeat_lost=self.repeat_lost
+        )
+        return Examinee(offer.name, client, offer.features)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,8 @@
 """The options that `assay calibrate` and `assay add-model` share."""
 
-import inspect
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -46,17 +43,3 @@ class ExamOptions:
     columns: ColumnOption = None
     seed: SeedOption = 0
     json: JsonOption = False
-
-
-def taking_exam_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the fields of the command's first parameter as options of their own."""
-    shared = inspect.signature(ExamOptions).parameters
-    parameters = [*list(inspect.signature(command).parameters.values())[1:], *shared.values()]
-
-    @wraps(command)
-    def flattened(**values: Any) -> None:
-        command(ExamOptions(**{name: values.pop(name) for name in shared}), **values)
-
-    vars(flattened)["__signature__"] = inspect.Signature(parameters)
-    flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return flattened
