@@ -89,3 +89,7 @@ def _work(source: ConfigSource, store: Store, worker: Worker, telling: Connectio
     except (AssayError, OSError) as error:
         telling.send(str(error))
         sys.exit(1)
+    finally:
+        # A process of multiprocessing's waits for its children before it shuts their pools down.
+        for judges in multiprocessing.active_children():
+            judges.terminate()
