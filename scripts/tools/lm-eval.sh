@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# lm-evaluation-harness runs the tasks that the benchmark agent exports. It needs no torch for that.
+set -euo pipefail
+target=.tools/lm-eval
+[ ! -e $target/installed ] || exit 0
+.venv/bin/python -m venv --without-pip $target
+.venv/bin/pip --python $target/bin/python install --quiet --no-compile lm-eval
+touch $target/installed

@@ -1,0 +1,119 @@
+"""`assay build-benchmark`."""
+
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway_plugin.cli.options import taking_options
+from gateway_plugin.cli.output import print_json, print_table
+from gateway_plugin.errors import InvalidInput
+from trainers.benchmark_agent.documents import read_document, write_document
+from trainers.benchmark_agent.executor.building import Built, build_items
+from trainers.benchmark_agent.lm_eval import export_tasks
+from trainers.benchmark_agent.measures import examine, judge_quality
+from trainers.benchmark_agent.options import BuildOptions
+from trainers.benchmark_agent.output import Paths, write_benchmark
+from trainers.benchmark_agent.plan import Plan
+from trainers.benchmark_agent.planner.agent import Planner
+from trainers.benchmark_agent.planner.plain import plan_plainly
+from trainers.benchmark_agent.planner.search import Search, load_encoder
+from trainers.benchmark_agent.pool import Pool, read_pool
+from trainers.benchmark_agent.report import Summary, write_report
+from trainers.llm import Client, run
+from trainers.progress import note
+
+
+@taking_options
+def build(
+    options: BuildOptions,
+    requirement: Annotated[str, typer.Argument(help="What the set should test, in plain words.")],
+) -> None:
+    """Build a verified evaluation set from a requirement, for `assay calibrate` to run.
+
+    With --llm-url and --llm-model, an LLM plans, rewrites and reviews. Without, the pool is
+    searched by embeddings and only the plain tools run. Run it again to resume.
+    """
+    started, paths, cast = time.monotonic(), _paths(options), options.cast()
+    llm = cast.builder
+    mode = (
+        f"with the LLM {options.llm_model}" if llm else "no LLM: embedding search and plain tools"
+    )
+    note(f"Mode: {mode}.")
+    shared_cards = options.pool / "cards.yaml"
+    cards = options.cards or (shared_cards if shared_cards.exists() else paths.beside("cards.yaml"))
+    pool = read_pool(options.pool, cards, options.columns)
+    plan_path = options.plan or paths.beside("plan.yaml")
+    plan = _plan(requirement.strip(), options, plan_path, pool, llm)
+    if options.plan_only:
+        print(plan_path)
+        return
+    if options.lm_eval and any(subtask.modality != "text" for subtask in plan.subtasks):
+        raise InvalidInput("--lm-eval exports text items, and this plan has images or audio")
+
+    with tempfile.TemporaryDirectory(prefix="assay-") as scratch:
+        built = run(build_items(plan, pool, Path(scratch), options.seed, llm))
+        lines = write_benchmark(paths, built, pool)
+        note(f"Wrote {len(lines)} items to {paths.out}.")
+        if options.lm_eval:
+            tag = export_tasks(options.lm_eval, paths.out.stem, built.drafts)
+            note(f"Run it with: lm_eval --include_path {options.lm_eval} --tasks {tag}")
+        summary = Summary(
+            mode,
+            plan.size,
+            dict(built.rejections.most_common()),
+            (time.monotonic() - started) / plan.size,
+            cast.budget.spent / plan.size,
+            run(judge_quality(cast.judge, requirement, built.drafts)) if cast.judge else None,
+            examine(cast.examinees, built.drafts) if cast.examinees else [],
+        )
+    note(f"Report: {write_report(paths, plan, summary, lines)}")
+    if options.json:
+        print_json(summary)
+    else:
+        _print_sources(built)
+
+
+def _paths(options: BuildOptions) -> Paths:
+    out = options.out
+    if out.is_dir() or out.suffix.lower() in (".gz", ".csv", ".tsv", ".parquet", ".yaml"):
+        raise InvalidInput(f"--out names a JSON Lines file, such as set.jsonl; got {out}")
+    if out.resolve().parent == options.pool.resolve():
+        raise InvalidInput("--out is in the pool's folder, where it would be read as a data set")
+    return Paths(out)
+
+
+def _plan(
+    requirement: str, options: BuildOptions, path: Path, pool: Pool, llm: Client | None
+) -> Plan:
+    """The plan on disk if it is for this request, or else a new one, which is saved."""
+    if path.exists():
+        plan = read_document(path, Plan)
+        same = (plan.requirement, plan.size) == (requirement, options.size)
+        if options.plan and not same:
+            raise InvalidInput(f"{path} is a plan for {plan.size} items of {plan.requirement!r}")
+        if options.plan or (same and plan.planner == (options.llm_model or "none")):
+            note(f"Following the plan in {path}; delete it to plan afresh.")
+            return plan
+    if (total := sum(len(dataset.items) for dataset in pool.values())) < options.size:
+        raise InvalidInput(f"{options.size} items are asked for, and the whole pool has {total}")
+    search = Search(pool, load_encoder(options.encoder))
+    if llm:
+        plan = run(Planner(requirement, search, llm, options.seed).plan(options.size))
+    else:
+        plan = plan_plainly(requirement, options.size, search, options.seed)
+    if path.exists():
+        # It may hold someone's edits.
+        path.replace(path.with_name(f"{path.name}.old"))
+    write_document(path, plan)
+    return plan
+
+
+def _print_sources(built: Built) -> None:
+    counts = Counter((name, one.dataset) for name, drafts in built.items.items() for one in drafts)
+    print_table(["subtask", "source", "items"], [(*key, count) for key, count in counts.items()])
+    if built.rejections:
+        print(f"Rejected and replaced: {built.causes()}")

@@ -1,0 +1,126 @@
+"""The faults that need no LLM to find."""
+
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+
+import soundfile
+from PIL import Image
+
+from trainers.benchmark_agent.draft import Draft
+from trainers.benchmark_agent.plan import Goal
+from trainers.benchmark_agent.tools.choices import OPPOSITES, lists_its_options
+from trainers.calibration.extraction import affirms, words
+from trainers.llm.messages import IMAGE_TYPES
+
+_CUES = {"answer", "solution", "hint", "key", "result", "spoiler", "correct", "ans"}
+_CUE_REACH = 5
+_CLAUSE_END = re.compile(r"(?<=[.?!,])\s+|\n")
+# A few words after the question mark, or in brackets at the very end.
+_AFTERTHOUGHT = re.compile(r"(?<=[?=])(?: +[^\s?=]+){1,5}$|(?<= )\[[\w$.,%-]+\]$")
+
+
+class Fault(StrEnum):
+    MISSING_MEDIA = "missing or unreadable media"
+    KEY_NOT_AN_OPTION = "the key is not an option"
+    DUPLICATE_OPTIONS = "duplicate options"
+    LEAK = "the answer is given away"
+    WRONG_FORM = "not the subtask's modality or answer type"
+
+
+def fault_of(draft: Draft) -> Fault | None:
+    if draft.file and not readable(draft.file):
+        return Fault.MISSING_MEDIA
+    if draft.choices and plain(draft.answer) not in map(plain, draft.choices):
+        return Fault.KEY_NOT_AN_OPTION
+    if distinct_choices(draft) != draft.choices:
+        return Fault.DUPLICATE_OPTIONS
+    return Fault.LEAK if _leaks(draft) else None
+
+
+def has_form(draft: Draft, goal: Goal) -> bool:
+    two_sided = any(draft.answer.lower() in pair for pair in OPPOSITES)
+    fits = {
+        "binary": two_sided or len(draft.choices) == 2,
+        "choice": bool(draft.choices) or lists_its_options(draft),
+        "span": draft.answer.casefold() in (draft.spoken or draft.context).casefold(),
+    }
+    return draft.modality == goal.modality and fits.get(goal.answer_type, True)
+
+
+def plain(option: str) -> str:
+    return " ".join(option.casefold().split()).removesuffix(".")
+
+
+def distinct_choices(draft: Draft) -> tuple[str, ...]:
+    """The key as it is spelt, and one of each other option that is not itself a right answer."""
+    right = set(map(plain, draft.accepted))
+    kept: dict[str, str] = {}
+    for option in draft.choices:
+        if plain(option) == plain(draft.answer):
+            kept.setdefault(plain(option), draft.answer)
+        elif plain(option) not in right:
+            kept.setdefault(plain(option), option)
+    return tuple(kept.values())
+
+
+def readable(file: Path) -> bool:
+    try:
+        if file.suffix.lower() not in IMAGE_TYPES:
+            return len(soundfile.read(file)[0]) > 0
+        with Image.open(file) as image:
+            return image.load() is not None
+    except (OSError, soundfile.SoundFileError, Image.DecompressionBombError):
+        return False
+
+
+def _leaks(draft: Draft) -> bool:
+    """Whether the text singles the answer out. A passage may hold it, and a question may offer it
+    among others, but neither may announce it."""
+    key = words(draft.answer)
+    if not key:
+        return False
+    whole = draft.spoken or f"{draft.context}\n{draft.question}"
+    if lists_its_options(draft):
+        return _points_at_letter(whole, key[0].upper())
+    if any(_announces(clause, key, draft) for clause in _CLAUSE_END.split(whole)):
+        return True
+    question = draft.source.question if draft.spoken else draft.question
+    # A number or a yes in the question is usually one of its givens, unless it is tacked on.
+    if _is_common(draft):
+        afterthought = _AFTERTHOUGHT.search(question)
+        question = afterthought[0] if afterthought else ""
+    said = words(question)
+    return affirms(said, key) and "or" not in said and not _names_a_rival(said, draft)
+
+
+def _points_at_letter(text: str, letter: str) -> bool:
+    """The list of options has each letter once."""
+    marked = re.findall(rf"\({letter}\)|^{letter}[.)] ", text, re.MULTILINE)
+    cued = rf"(?i:{'|'.join(_CUES)})(?: is|:) {letter}\b(?! [a-z])"
+    return len(marked) > 1 or bool(re.search(cued, text))
+
+
+def _announces(clause: str, key: list[str], draft: Draft) -> bool:
+    said = words(clause)
+    for place, word in enumerate(said):
+        if word in _CUES and (word in ("answer", "hint") or ":" in clause or len(said) < 12):
+            following = said[place + 1 : place + _CUE_REACH + len(key)]
+            if affirms(following, key) and not _names_a_rival(following, draft):
+                return True
+    return False
+
+
+def _is_common(draft: Draft) -> bool:
+    numeric = not re.search(r"[^\W\d]", draft.answer)
+    return numeric or any(draft.answer.lower() in pair for pair in OPPOSITES)
+
+
+def _names_a_rival(said: list[str], draft: Draft) -> bool:
+    key = words(draft.answer)
+    rivals: Iterable[str] = next(
+        (pair for pair in OPPOSITES if draft.answer.lower() in pair),
+        () if _is_common(draft) else draft.choices,
+    )
+    return any(affirms(said, rival) and not affirms(key, rival) for rival in map(words, rivals))

@@ -1,0 +1,46 @@
+"""What a build did, for the terminal and as a page."""
+
+import base64
+import math
+import mimetypes
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from trainers.benchmark_agent.measures import Judged, Result
+from trainers.benchmark_agent.output import Line, Paths
+from trainers.benchmark_agent.plan import Plan
+from trainers.reports.page import write_page
+
+_SAMPLE = 24
+_LARGEST_SHOWN_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Time and spend are this run's, for planning and building; cached replies cost nothing."""
+
+    mode: str
+    size: int
+    rejected: dict[str, int]
+    seconds_per_item: float
+    usd_per_item: float
+    quality: Judged | None
+    models: list[Result]
+
+
+def write_report(paths: Paths, plan: Plan, summary: Summary, lines: Sequence[Line]) -> Path:
+    sample = [
+        line | {"media": _inline(paths.out.parent / line["file"]) if "file" in line else ""}
+        for line in lines[:: math.ceil(len(lines) / _SAMPLE)]
+    ]
+    page = paths.beside("report.html")
+    write_page(page, Path(__file__).with_suffix(".html"), plan=plan, summary=summary, sample=sample)
+    return page
+
+
+def _inline(file: Path) -> str:
+    if file.stat().st_size > _LARGEST_SHOWN_BYTES:
+        return ""
+    data = base64.b64encode(file.read_bytes()).decode()
+    return f"data:{mimetypes.guess_type(file)[0]};base64,{data}"

@@ -1,0 +1,41 @@
+"""The items that a subtask can be made from, in the order that it takes them."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trainers.benchmark_agent.draft import Draft
+from trainers.benchmark_agent.plan import Goal, Source, Step
+from trainers.benchmark_agent.pool import Pool
+from trainers.benchmark_agent.tools import TOOLS
+
+Key = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Blank:
+    draft: Draft
+    steps: tuple[Step, ...]
+
+
+def outcome_of(modality: str, steps: Sequence[Step]) -> str | None:
+    """The modality after these steps, or None if one of them cannot take what it would get."""
+    for step in steps:
+        tool = TOOLS[step.tool]
+        if tool.takes not in (None, modality):
+            return None
+        modality = tool.gives or modality
+    return modality
+
+
+def supply(goal: Goal, sources: Sequence[Source], pool: Pool, seed: int) -> dict[Key, Blank]:
+    """A seeded shuffle. An item that several sources offer gets the steps of one, by chance."""
+    blanks = [
+        Blank(Draft.of(source.dataset, item), source.steps)
+        for source in sources
+        for item in source.select(pool)
+        if outcome_of(item.modality, source.steps) == goal.modality
+    ]
+    random.Random(f"{seed} {goal.name}").shuffle(blanks)
+    # A file may repeat an id, so the key has the row's place too.
+    return {(blank.draft.source.row.where, blank.draft.source.id): blank for blank in blanks}

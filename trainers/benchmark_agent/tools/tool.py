@@ -1,0 +1,55 @@
+"""A tool is a schema of its arguments, and what it does to a draft."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from gateway_plugin.schema import Section
+from trainers.benchmark_agent.draft import Draft, Modality
+from trainers.benchmark_agent.pool import Pool
+from trainers.llm import Client
+
+
+class Rejected(Exception):
+    """This item cannot be used. The message is one of a few, since rejections are tallied by it."""
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """`purpose` is the subtask's description. Media is written under `scratch`."""
+
+    pool: Pool
+    purpose: str
+    scratch: Path
+    seed: int
+    llm: Client | None
+
+    def chance(self, draft: Draft) -> np.random.Generator:
+        """The same on every run, so that a resumed one asks exactly what is already paid for."""
+        name = repr((self.seed, draft.dataset, draft.source.id, draft.steps))
+        return np.random.default_rng(list(hashlib.sha256(name.encode()).digest()))
+
+    def keep(self, media: bytes, suffix: str) -> Path:
+        path = self.scratch / media_name(media, suffix)
+        path.write_bytes(media)
+        return path
+
+
+def media_name(media: bytes, suffix: str) -> str:
+    """By content: a name from the pool could give the answer away."""
+    return hashlib.sha256(media).hexdigest()[:20] + suffix.lower()
+
+
+class Tool(Section, ABC):
+    """The docstring of a subclass is what an LLM is told of it."""
+
+    takes: ClassVar[Modality | None] = None
+    gives: ClassVar[Modality | None] = None
+    needs_llm: ClassVar[bool] = False
+
+    @abstractmethod
+    async def apply(self, draft: Draft, workshop: Workshop) -> Draft: ...
