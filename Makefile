@@ -21,6 +21,7 @@ lint: tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	for model in model_repository/*/1/model.py; do $(BIN)/mypy $$model || exit 1; done
 	$(BIN)/lint-imports
 	.tools/buf/node_modules/.bin/buf lint proto
 	bash scripts/protoc.sh --check

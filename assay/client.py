@@ -11,6 +11,8 @@ from assay.v1 import (
     admin_pb2_grpc,
     judge_pb2,
     judge_pb2_grpc,
+    profile_pb2,
+    profile_pb2_grpc,
     router_pb2,
     router_pb2_grpc,
 )
@@ -54,6 +56,7 @@ class Client:
         self._timeout = timeout
         self._router = router_pb2_grpc.RouterServiceStub(self._channel)
         self._judge = judge_pb2_grpc.JudgeServiceStub(self._channel)
+        self._profiles = profile_pb2_grpc.ProfileServiceStub(self._channel)
         self._admin = admin_pb2_grpc.AdminServiceStub(self._channel)
 
     def route(
@@ -109,6 +112,11 @@ class Client:
         """Give a trusted score, and get the composite's new weights."""
         request = judge_pb2.FeedbackRequest(answer=answer, score=score)
         return dict(self._call(self._judge.Feedback, request).weights)
+
+    def profile(self, *models: str, prompt: str = "") -> profile_pb2.ProfileResponse:
+        """Each model's abilities and known gaps, and which of those `prompt` touches."""
+        request = profile_pb2.ProfileRequest(models=models, prompt=prompt)
+        return self._call(self._profiles.Profile, request)
 
     def versions(self, kind: str = "") -> list[admin_pb2.ArtifactVersion]:
         request = admin_pb2.ListVersionsRequest(kind=kind)

@@ -15,6 +15,8 @@ from gateway_plugin.cli.output import print_table
 from gateway_plugin.config import load_config
 from gateway_plugin.config.models import NodeConfig
 from gateway_plugin.errors import AssayError, InvalidInput, Unavailable
+from gateway_plugin.ledger.opening import open_database
+from gateway_plugin.network.audits import read_known_answers
 from gateway_plugin.nodes.probe import served_models
 from gateway_plugin.routing.router import Router
 from gateway_plugin.snapshot import check_exposure
@@ -34,6 +36,8 @@ def check(
     settings = load_config(config)
     check_exposure(settings)
     Keyring(settings.keys, Worker())
+    open_database(settings.ledger)
+    read_known_answers(settings.network.audits)
     if settings.server.tls:
         tls_context(settings.server.tls)
     offers = settings.offers() or None

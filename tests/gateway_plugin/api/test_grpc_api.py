@@ -128,6 +128,11 @@ def test_traffic_of_one_kind_shows_as_drift(gateway):
     assert gateway.metric("assay_route_drift") > 0.3
 
 
+def test_a_profile_needs_a_published_analysis(gateway):
+    with pytest.raises(GatewayError, match="NOT_FOUND"):
+        gateway.client.profile()
+
+
 def test_with_no_nodes_the_proxy_says_what_to_do(gateway):
     reply = gateway.chat()
     assert reply.status == 503
