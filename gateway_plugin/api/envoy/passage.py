@@ -95,7 +95,7 @@ class Passage:
                 return [await self._response_headers(message)]
             case "response_body":
                 return self._response_body(message.response_body)
-            case "request_trailers" if self.protocol and self._modes.request.duplex:
+            case "request_trailers" if self.protocol and self._body and self._modes.request.duplex:
                 return [*await self._route(self.protocol, last=False), reply_to(phase)]
             case "response_trailers" if self._watch and self._modes.response.duplex:
                 rest = self._watch.read(b"", last=True)
@@ -130,7 +130,7 @@ class Passage:
 
     async def _request_body(self, piece: bytes, last: bool) -> list[Message]:
         mode = self._modes.request
-        if self.protocol is None:
+        if self.protocol is None or self._exchange:
             return body_replies("request", mode, piece if mode.duplex else None, last)
         self._body += piece
         if len(self._body) > (limit := self._gateway.config.limits.max_body_bytes):
@@ -187,9 +187,9 @@ class Passage:
 
     async def _response_headers(self, message: Message) -> Message:
         reply, exchange = reply_to("response_headers"), self._exchange
-        if exchange is None:
-            return change_headers(reply, _OURS, {})
         headers = headers_of(message.response_headers)
+        if exchange is None or ":status" not in headers:
+            return change_headers(reply, _OURS, {})
         await self._credit(exchange, upstream_address(message), headers[":status"] == "200")
         self._watch = Watch(exchange, headers, self._modes.response)
         if message.response_headers.end_of_stream:

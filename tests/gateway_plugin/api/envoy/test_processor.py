@@ -4,16 +4,20 @@ import http.client
 import json
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import anthropic
+import grpc
 import openai
 import pytest
 from aiohttp import web
+from envoy.service.ext_proc.v3.external_processor_pb2 import ProcessingRequest
+from envoy.service.ext_proc.v3.external_processor_pb2_grpc import ExternalProcessorStub
 
-from tests.gateway_plugin.api.test_proxy import ANSWER, speak
+from tests.gateway_plugin.api.test_proxy import ANSWER, EASY, speak
 from tests.support.envoy import DUPLEX, KEYS, assay_config, envoy, ext_proc, plain, shipped
-from tests.support.gateway import Gateway
+from tests.support.gateway import CHEAP, DEAR, Gateway, model
 from tests.support.load import under_load
 from tests.support.node import Node, chunk, event
 from tests.support.processes import wait_for
@@ -285,6 +289,39 @@ def test_an_envoy_with_no_key_gets_decisions_but_is_not_believed(gateway, nodes,
         wait_for(lambda: gateway.metric("assay_in_flight") == 0)
     assert attempts(gateway) == before
     assert "authorization" not in nodes["large-1"].received[0].headers
+
+
+def test_a_full_model_spills_over_and_a_reply_is_capped(start_gateway, start_node, tmp_path):
+    done = threading.Event()
+
+    async def slow(body):
+        await asyncio.to_thread(done.wait, 60)
+        return "word " * 1000
+
+    node = start_node(slow)
+    own_name = {"max_concurrency": 1, "model": "mini"}
+    models = {CHEAP: model(("a", node, own_name), price=0.1), DEAR: model(price=10.0)}
+    gateway = start_gateway({"models": models, "upstream": {"max_reply_bytes": 999}} | UNSCORED)
+    config = plain(gateway, node, **modes(response="BUFFERED"))
+    with envoy(config, tmp_path) as front, ThreadPoolExecutor() as pool:
+        first = pool.submit(front.chat, EASY, "auto:0.5")
+        wait_for(lambda: node.received)
+        node.answer = lambda body: "Seven."
+        spilled, named = front.chat(EASY, "auto:0.5"), front.chat(EASY, CHEAP)
+        done.set()
+        assert "sent over 999 bytes" in first.result().json()["error"]["message"]
+    assert [received.body["model"] for received in node.received] == ["mini", DEAR]
+    assert (spilled.status, named.status, named.headers["retry-after"]) == (200, 429, "1")
+
+
+def test_a_body_sent_twice_takes_one_place_at_a_node(gateway, nodes):
+    body = {"body": json.dumps(ask("Hello", "large")).encode(), "end_of_stream": True}
+    with grpc.insecure_channel(gateway.address) as channel:
+        process = ExternalProcessorStub(channel).Process
+        messages = [ProcessingRequest(request_body=body)] * 2
+        replies = list(process(iter(messages), metadata=[("authorization", "Bearer vouching")]))
+    assert [reply.WhichOneof("response") for reply in replies] == ["request_body"] * 2
+    assert gateway.metric("assay_node_in_flight") == 0
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "hung"])
