@@ -1,49 +1,60 @@
 """JSON lines on stderr, written by a thread so that a slow reader cannot stall requests."""
 
 import logging
-import queue
+import select
+import sys
+import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from logging.handlers import QueueHandler, QueueListener
 
 import orjson
 
 _BACKLOG = 10_000
+# Waking the thread for each line, as logging's own queue does, costs more than routing does.
+_SECONDS_BETWEEN_WRITES = 0.05
+_LAST_WRITE_SECONDS = 2.0
 
 
-class _JsonFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
+class _JsonHandler(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.backlog: deque[bytes] = deque(maxlen=_BACKLOG)
+
+    def emit(self, record: logging.LogRecord) -> None:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC),
             "level": record.levelname.lower(),
-            "message": record.getMessage().encode(errors="replace").decode(),
+            "message": self.format(record).encode(errors="replace").decode(),
             **getattr(record, "fields", {}),
         }
-        if record.exc_info:
-            line["traceback"] = self.formatException(record.exc_info)
-        return orjson.dumps(line).decode()
+        self.backlog.append(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
 
 
-class _DroppingHandler(QueueHandler):
-    def enqueue(self, record: logging.LogRecord) -> None:
-        with suppress(queue.Full):
-            self.queue.put_nowait(record)
+def _write(backlog: deque[bytes], stop: threading.Event) -> None:
+    with open(sys.stderr.fileno(), "wb", buffering=0, closefd=False) as stderr:
+        while not stop.wait(_SECONDS_BETWEEN_WRITES) or backlog:
+            while backlog:
+                # A pipe keeps a write of this size whole, so workers' lines do not mix.
+                lines = backlog.popleft()
+                while backlog and len(lines) + len(backlog[0]) <= select.PIPE_BUF:
+                    lines += backlog.popleft()
+                with suppress(OSError):
+                    stderr.write(lines)
 
 
 @contextmanager
 def json_logs(level: str) -> Iterator[None]:
-    backlog: queue.Queue[logging.LogRecord] = queue.Queue(_BACKLOG)
-    handler = _DroppingHandler(backlog)
-    handler.setFormatter(_JsonFormatter())
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    handler, stop = _JsonHandler(), threading.Event()
+    logging.basicConfig(handlers=[handler], format="%(message)s", force=True)
     logging.getLogger("gateway_plugin").setLevel(level.upper())
     # It quotes malformed requests, and a quoted header may hold a key.
     logging.getLogger("aiohttp.server").disabled = True
-    listener = QueueListener(backlog, logging.StreamHandler())
-    listener.start()
+    writer = threading.Thread(target=_write, args=(handler.backlog, stop), daemon=True)
+    writer.start()
     try:
         yield
     finally:
-        with suppress(queue.Full):
-            listener.stop()
+        stop.set()
+        writer.join(_LAST_WRITE_SECONDS)
