@@ -1,4 +1,4 @@
-"""The consensus rules of Proof of Quality (arXiv 2601.21189), and a repair of its trust update."""
+"""The consensus rules of Proof of Quality (arXiv 2606.11196), and a repair of its trust update."""
 
 import math
 import random

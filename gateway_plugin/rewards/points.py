@@ -1,4 +1,4 @@
-"""What work is worth: R = alpha x quality - beta x cost for each job (arXiv 2512.16317).
+"""What work is worth: R = alpha x quality - beta x cost for each job (arXiv 2606.11196).
 
 A failed job costs `beta`, which is more than the worst answer can, so refusing never pays.
 """

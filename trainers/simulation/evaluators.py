@@ -1,4 +1,4 @@
-"""Evaluators who lie: the four attacks of arXiv 2601.21189, at strengths of ours, and collusion."""
+"""Evaluators who lie: the four attacks of arXiv 2606.11196, at strengths of ours, and collusion."""
 
 import math
 import random

@@ -29,10 +29,13 @@ def write_report(path: Path, trials: Sequence[Trial], plays: Sequence[Play], **r
 
 def _plot(trials: Sequence[Trial], measure: str, label: str) -> Figure:
     figure, axes = new_figure(5.2, 3.6)
-    for rule in Rule:
+    # Hollow markers of different shapes, since the paper's rule lies right on top of the mean.
+    for rule, marker in zip(Rule, "s^vxo", strict=True):
         own = [one for one in trials if one.rule is rule and getattr(one, measure) is not None]
         values = [getattr(one, measure) for one in own]
-        axes.plot([one.share for one in own], values, marker="o", label=rule.value)
+        axes.plot(
+            [one.share for one in own], values, marker=marker, fillstyle="none", label=rule.value
+        )
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set(xlabel="malicious evaluators", ylabel=label, ylim=(0, None))
     axes.legend(frameon=False, fontsize="small")
