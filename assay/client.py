@@ -118,6 +118,11 @@ class Client:
         request = profile_pb2.ProfileRequest(models=models, prompt=prompt)
         return self._call(self._profiles.Profile, request)
 
+    def rate(self, request_id: str, score: float) -> None:
+        """Score, from 0 to 10, the answer to a request of this key's, for the router to learn."""
+        request = judge_pb2.FeedbackRequest(request_id=request_id, score=score)
+        self._call(self._judge.Feedback, request)
+
     def versions(self, kind: str = "") -> list[admin_pb2.ArtifactVersion]:
         request = admin_pb2.ListVersionsRequest(kind=kind)
         return list(self._call(self._admin.ListVersions, request).versions)

@@ -1,6 +1,7 @@
 # From the repository's root:
 #   docker build -f deploy/Dockerfile -t assay .
 #   docker build -f deploy/Dockerfile -t assay-triton --target triton .
+#   docker build -f deploy/Dockerfile -t assay-trainer --target trainer .
 
 FROM python:3.12-slim AS build
 COPY . /source
@@ -18,6 +19,12 @@ ENV OPENBLAS_NUM_THREADS=1 TOKENIZERS_PARALLELISM=false
 USER 10001:10001
 EXPOSE 8000 8001 8002
 CMD ["tritonserver", "--model-repository=/models"]
+
+FROM build AS trainer
+RUN /opt/assay/bin/pip install --no-cache-dir "/source[train]"
+ENV PATH=/opt/assay/bin:$PATH ASSAY_HOME=/var/lib/assay
+USER 10001:10001
+ENTRYPOINT ["assay"]
 
 FROM python:3.12-slim AS gateway
 COPY --from=build /opt/assay /opt/assay

@@ -16,6 +16,7 @@ from gateway_plugin.config.server import Role
 from gateway_plugin.config.source import ConfigSource
 from gateway_plugin.engines.choice import Engines
 from gateway_plugin.errors import Overloaded
+from gateway_plugin.learning.recorder import Recorder
 from gateway_plugin.network.network import Network
 from gateway_plugin.nodes.fleet import Fleet
 from gateway_plugin.reloading import Reloader
@@ -59,10 +60,15 @@ class Gateway:
         self.network = Network(
             config, worker, self.fleet, self.dispatcher, self.live_scoring, self.metrics
         )
+        self.recorder = Recorder(
+            self.network.books, lambda: self.config.learning, self.metrics.registry
+        )
+        self.live_scoring.listeners.append(self.recorder.note_score)
         self.observers: list[Callable[[Exchange], None]] = [
             update_health,
             self._count,
             log_exchange,
+            self.recorder.observe,
             self.network.observe,
         ]
         self._watched: list[Slot[Any]] = list(self.engines.slots)
@@ -92,6 +98,7 @@ class Gateway:
         await self.network.books.sync()
         self.run_in_background(self._follow_changes())
         self.run_in_background(self.network.books.run())
+        self.run_in_background(self.recorder.run())
         for _ in range(self.config.judging.processes):
             self.run_in_background(self.live_scoring.run())
 
@@ -100,6 +107,7 @@ class Gateway:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.recorder.flush()
         await self.network.books.close()
         await self.dispatcher.close()
         await self.engines.close()

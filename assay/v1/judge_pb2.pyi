@@ -206,19 +206,27 @@ class FeedbackRequest(_message.Message):
 
     ANSWER_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
     score: _builtins.float
-    """The trusted score, from 0 to 10. Required."""
+    """From 0 to 10. Required."""
+    request_id: _builtins.str
+    """In place of answer: the x-request-id of a routed request that this key made. The score becomes
+    evidence for the router, and leaves the judges as they are.
+    """
     @_builtins.property
-    def answer(self) -> Global___ScoreRequest: ...
+    def answer(self) -> Global___ScoreRequest:
+        """An answer whose score is trusted, from which the composite's weights learn. For admins."""
+
     def __init__(
         self,
         *,
         answer: Global___ScoreRequest | None = ...,
         score: _builtins.float | None = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "answer", b"answer", "score", b"score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "answer", b"answer", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "answer", b"answer", "request_id", b"request_id", "score", b"score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
     _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
@@ -253,7 +261,7 @@ class FeedbackResponse(_message.Message):
     WEIGHTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def weights(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """The weight of each dimension, after learning from this score."""
+        """The weight of each dimension, after learning from an answer's score."""
 
     def __init__(
         self,

@@ -71,7 +71,7 @@ class JudgeServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Feedback(self, request, context):
-        """Gives a trusted score, from which the composite's weights learn. Also POST /v1/feedback.
+        """Gives a score to learn from, for the router or for the judges. Also POST /v1/feedback.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -38,7 +38,7 @@ class JudgeServiceStub:
     ScoreBatch: _grpc.UnaryUnaryMultiCallable[_judge_pb2.ScoreBatchRequest, _judge_pb2.ScoreBatchResponse]
     """Scores many answers with one version of the judges. Also POST /v1/score/batch."""
     Feedback: _grpc.UnaryUnaryMultiCallable[_judge_pb2.FeedbackRequest, _judge_pb2.FeedbackResponse]
-    """Gives a trusted score, from which the composite's weights learn. Also POST /v1/feedback."""
+    """Gives a score to learn from, for the router or for the judges. Also POST /v1/feedback."""
 
 @_typing.type_check_only
 class JudgeServiceAsyncStub(JudgeServiceStub):
@@ -50,7 +50,7 @@ class JudgeServiceAsyncStub(JudgeServiceStub):
     ScoreBatch: _aio.UnaryUnaryMultiCallable[_judge_pb2.ScoreBatchRequest, _judge_pb2.ScoreBatchResponse]  # type: ignore[assignment]
     """Scores many answers with one version of the judges. Also POST /v1/score/batch."""
     Feedback: _aio.UnaryUnaryMultiCallable[_judge_pb2.FeedbackRequest, _judge_pb2.FeedbackResponse]  # type: ignore[assignment]
-    """Gives a trusted score, from which the composite's weights learn. Also POST /v1/feedback."""
+    """Gives a score to learn from, for the router or for the judges. Also POST /v1/feedback."""
 
 class JudgeServiceServicer(metaclass=_abc_1.ABCMeta):
     """Scores answers, with or without a reference."""
@@ -77,6 +77,6 @@ class JudgeServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _judge_pb2.FeedbackRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_judge_pb2.FeedbackResponse, _abc.Awaitable[_judge_pb2.FeedbackResponse]]:
-        """Gives a trusted score, from which the composite's weights learn. Also POST /v1/feedback."""
+        """Gives a score to learn from, for the router or for the judges. Also POST /v1/feedback."""
 
 def add_JudgeServiceServicer_to_server(servicer: JudgeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

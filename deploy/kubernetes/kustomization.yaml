@@ -4,6 +4,8 @@ resources:
   - gateway.yaml
   # To judge on Triton, add this, and the `engines` section of assay.yaml.
   # - triton.yaml
+  # To retrain the router on traffic each night, add this, and the claims that it names.
+  # - retrain.yaml
 configMapGenerator:
   - name: assay
     files: [assay.yaml]
@@ -12,4 +14,5 @@ configMapGenerator:
 # Name the images as you pushed them.
 images:
   - {name: assay, newName: registry.example.com/assay, newTag: 0.1.0}
+  - {name: assay-trainer, newName: registry.example.com/assay-trainer, newTag: 0.1.0}
   - {name: assay-triton, newName: registry.example.com/assay-triton, newTag: 0.1.0}

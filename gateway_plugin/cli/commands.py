@@ -36,6 +36,7 @@ COMMANDS = (
     Command("train judge", "trainers.judges.commands:train", "Train a tier of the cascade."),
     Command("train mirt", "trainers.mirt.commands:train", "Fit abilities and items."),
     Command("train sae", "trainers.sae.commands:train", "Learn concepts from activations."),
+    Command("traffic", "trainers.traffic.commands:export", "Print the stored routed requests."),
     Command("eval router", "trainers.ecc.commands:evaluate", "Draw the cost-quality frontier."),
     Command("eval judge", "trainers.judges.commands:evaluate", "Measure the cascade."),
     Command("label", "trainers.judges.commands:label", "Have an LLM score rows for training."),

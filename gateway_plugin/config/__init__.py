@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from gateway_plugin.config.engines import EnginesConfig
+from gateway_plugin.config.learning import LearningConfig
 from gateway_plugin.config.models import ModelConfig, Name, offers_of
 from gateway_plugin.config.network import LedgerConfig, NetworkConfig
 from gateway_plugin.config.server import KeyConfig, ServerConfig
@@ -28,6 +29,7 @@ class Config(Section):
     models: dict[Name, ModelConfig] = Field(default_factory=dict)
     routing: RoutingConfig = RoutingConfig()
     judging: JudgingConfig = JudgingConfig()
+    learning: LearningConfig = LearningConfig()
     network: NetworkConfig = NetworkConfig()
     ledger: LedgerConfig = LedgerConfig()
     engines: EnginesConfig = EnginesConfig()

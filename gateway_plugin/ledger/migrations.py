@@ -51,6 +51,18 @@ STEPS = (
         round TEXT REFERENCES rounds ON DELETE CASCADE, evaluator TEXT, vote DOUBLE PRECISION,
         at DOUBLE PRECISION, PRIMARY KEY (round, evaluator))
     """,
+    """
+    CREATE TABLE traffic (
+        id TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL, key_name TEXT NOT NULL,
+        request_id TEXT NOT NULL, prompt TEXT NOT NULL, model TEXT NOT NULL, node TEXT NOT NULL,
+        propensity DOUBLE PRECISION NOT NULL, expected DOUBLE PRECISION NOT NULL,
+        output_chars BIGINT NOT NULL, feedback DOUBLE PRECISION);
+    CREATE INDEX traffic_by_time ON traffic (at);
+    CREATE INDEX traffic_by_request ON traffic (key_name, request_id);
+    CREATE TABLE traffic_scores (
+        served TEXT REFERENCES traffic ON DELETE CASCADE, node TEXT,
+        score DOUBLE PRECISION NOT NULL, PRIMARY KEY (served, node))
+    """,
 )
 
 

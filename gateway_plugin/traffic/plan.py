@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from gateway_plugin.config import Config
 from gateway_plugin.config.traffic import AUTO, is_auto
 from gateway_plugin.errors import AssayError, NotFound, PermissionDenied
+from gateway_plugin.learning.exploration import explore
 from gateway_plugin.nodes.fleet import Fleet
 from gateway_plugin.nodes.node import Node
 from gateway_plugin.routing.decision import Decision, Needs, RouteQuery, parse_quality
@@ -17,13 +18,17 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """`models` are in order of preference. In shadow mode they do not follow `decision`."""
+    """`models` are in order of preference. In shadow mode they do not follow `decision`.
+
+    `propensity` is the chance that the first model had, for a request that is to be learned from.
+    """
 
     config: Config
     models: tuple[str, ...]
     mode: Mode = Mode.NAMED
     decision: Decision | None = None
     node: Node | None = None
+    propensity: float | None = None
 
     def groups(self, fleet: Fleet, call: Call) -> list[list[Node]]:
         """The nodes that may answer, model by model."""
@@ -55,7 +60,10 @@ async def make_plan(snapshot: Snapshot, fleet: Fleet, call: Call) -> Plan:
     if not is_auto(target):
         return Plan(config, _named(config, call, target))
     decision, mode = await snapshot.route(_query(config, call, target), call.affinity)
-    return Plan(config, (decision.model, *decision.fallbacks), mode, decision)
+    propensity = None
+    if config.learning.enabled and call.caller.fan_out:
+        decision, propensity = explore(decision, call.affinity, config.learning.exploration)
+    return Plan(config, (decision.model, *decision.fallbacks), mode, decision, None, propensity)
 
 
 def _named(config: Config, call: Call, model: str) -> tuple[str]:

@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from gateway_plugin.artifacts.store import Store
-from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption
+from gateway_plugin.cli.options import ArtifactsOption, ConfigOption, JsonOption, SeedOption
 from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.cli.route import PricesOption
+from gateway_plugin.config import load_config
+from gateway_plugin.errors import InvalidInput
 from gateway_plugin.prices import read_prices
 from trainers.ecc import summary
 from trainers.ecc.evaluation import EVALUATION_STEPS, cross_validate
@@ -17,9 +19,19 @@ from trainers.ecc.report import REPORT
 from trainers.ecc.training import train_router
 from trainers.progress import note, progress
 from trainers.readers import ColumnOption, RowsOption, read_evidence
+from trainers.traffic.commands import show
+from trainers.traffic.retraining import read_traffic, retrain
 
-FilesArgument = Annotated[
-    list[Path], typer.Argument(metavar="FILE...", help="Scores or battles, with their prompts.")
+_FILES = typer.Argument(metavar="FILE...", help="Scores or battles, with their prompts.")
+FromTrafficOption = Annotated[
+    bool, typer.Option("--from-traffic", help="Also learn from what the gateway has recorded.")
+]
+TrustedOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Results on which a router from traffic must be no worse."),
+]
+ForceOption = Annotated[
+    bool, typer.Option("--force", help="Activate a router from traffic even if it is worse.")
 ]
 EncoderOption = Annotated[
     str,
@@ -28,16 +40,42 @@ EncoderOption = Annotated[
 
 
 def train(
-    files: FilesArgument,
+    files: Annotated[list[Path] | None, _FILES] = None,
     artifacts: ArtifactsOption = None,
     prices: PricesOption = None,
     encoder: EncoderOption = STATIC,
+    from_traffic: FromTrafficOption = False,
+    config: ConfigOption = None,
+    trusted: TrustedOption = None,
+    force: ForceOption = False,
     columns: ColumnOption = None,
     rows: RowsOption = None,
     seed: SeedOption = 0,
     json: JsonOption = False,
 ) -> None:
     """Fit the router to models' results on prompts, and publish it with an HTML report."""
+    if from_traffic:
+        if config is None or prices:
+            raise InvalidInput("--from-traffic takes the models and their prices from --config")
+        if not (trusted or force):
+            raise InvalidInput("--from-traffic needs --trusted results to check on, or --force")
+        settings = load_config(config)
+        done = retrain(
+            read_traffic(settings),
+            settings,
+            Store(artifacts),
+            read_evidence(files, columns, rows) if files else None,
+            read_evidence([trusted], columns, rows) if trusted else None,
+            force=force,
+            encoder=encoder,
+            seed=seed,
+        )
+        show(done, json)
+        return
+    if config or trusted or force:
+        raise InvalidInput("--config, --trusted and --force go with --from-traffic")
+    if not files:
+        raise InvalidInput("give a FILE of results to train on, or --from-traffic")
     store, offers = Store(artifacts), read_prices(prices) if prices else None
     evidence = read_evidence(files, columns, rows)
     artifact = train_router(evidence, store, offers=offers, encoder=encoder, seed=seed)
@@ -49,7 +87,7 @@ def train(
 
 
 def evaluate(
-    files: FilesArgument,
+    files: Annotated[list[Path], _FILES],
     prices: PricesOption = None,
     encoder: EncoderOption = STATIC,
     columns: ColumnOption = None,

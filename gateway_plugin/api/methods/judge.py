@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from assay.v1 import judge_pb2 as pb
 from gateway_plugin.api.method import Context, Method
 from gateway_plugin.config.server import Role
-from gateway_plugin.errors import InvalidInput, TooLarge
+from gateway_plugin.errors import InvalidInput, PermissionDenied, TooLarge
 from gateway_plugin.gateway import Gateway
 from gateway_plugin.judging.verdict import Peer, Submission, Verdict
 
@@ -34,6 +34,14 @@ def methods(gateway: Gateway) -> list[Method]:
     async def feedback(request: pb.FeedbackRequest, context: Context) -> pb.FeedbackResponse:
         if not (request.HasField("score") and 0 <= request.score <= 10):
             raise InvalidInput("`score` is required, from 0 to 10")
+        if bool(request.request_id) == request.HasField("answer"):
+            raise InvalidInput("give `request_id` or `answer`")
+        if request.request_id:
+            await gateway.recorder.rate(context.caller, request.request_id, request.score)
+            return pb.FeedbackResponse()
+        # Feedback on an answer moves the scores that nodes are paid by.
+        if Role.ADMIN not in context.caller.roles:
+            raise PermissionDenied(f"the key {context.caller.name} lacks the admin role")
         [verdict] = await judge([request.answer], context)
         return pb.FeedbackResponse(weights=await gateway.scorer.learn(verdict, request.score))
 
@@ -41,8 +49,7 @@ def methods(gateway: Gateway) -> list[Method]:
     return [
         Method(service["Score"], score, Role.CLIENT, "/v1/score"),
         Method(service["ScoreBatch"], score_batch, Role.CLIENT, "/v1/score/batch"),
-        # Feedback moves the scores that nodes are paid by.
-        Method(service["Feedback"], feedback, Role.ADMIN, "/v1/feedback"),
+        Method(service["Feedback"], feedback, Role.CLIENT, "/v1/feedback"),
     ]
 
 

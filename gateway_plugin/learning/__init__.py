@@ -1,0 +1,1 @@
+"""Evidence from the gateway's own traffic: exploring, recording and watching for drift."""

@@ -1,0 +1,86 @@
+"""Compares a candidate router with the serving one, on trusted results."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gateway_plugin.errors import InvalidInput
+from gateway_plugin.routing.decision import RouteQuery, parse_quality
+from gateway_plugin.routing.router import Router
+from trainers.ecc.folds import prompts_of
+from trainers.ecc.preparation import FEWEST_PROMPTS
+from trainers.evidence import Evidence
+
+# Costs are estimates, so a smaller difference decides nothing.
+_COST_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True, slots=True)
+class Showing:
+    """The mean trusted score of a router's picks, and their mean expected cost."""
+
+    quality: float
+    cost: float
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """Both routers at one value of the dial. `fault` says how the candidate is worse, if it is."""
+
+    dial: str
+    serving: Showing
+    candidate: Showing
+    fault: str
+
+
+def complete(trusted: Evidence, models: Sequence[str]) -> Evidence:
+    """The trusted items that can score any pick: those with a prompt and every model's score."""
+    if missing := [name for name in models if name not in trusted.models]:
+        raise InvalidInput(
+            f"the trusted results have no scores for {', '.join(missing)}: "
+            "`assay calibrate --results` writes them for every model"
+        )
+    trusted = trusted.of_models(models)
+    has_text = np.array([bool(prompt.strip()) for prompt in prompts_of(trusted)], bool)
+    rows = np.flatnonzero(has_text & ~np.isnan(trusted.scores).any(axis=1))
+    if len(rows) < FEWEST_PROMPTS:
+        raise InvalidInput(
+            f"{len(rows)} trusted items have a prompt and a score for every model, and a "
+            f"comparison needs at least {FEWEST_PROMPTS} (a few hundred to do well)"
+        )
+    return trusted.take(rows)
+
+
+def compare(
+    serving: Router, candidate: Router, trusted: Evidence, dials: Iterable[str]
+) -> list[Trial]:
+    """`trusted` is `complete` for the pool. The serving router's estimates price both sides."""
+    prompts, rows = prompts_of(trusted), np.arange(len(trusted.items))
+    costs = np.array(
+        [[one.cost for one in serving.route(RouteQuery((text,))).candidates] for text in prompts]
+    )
+
+    def showing(router: Router, quality: float) -> Showing:
+        decisions = (router.route(RouteQuery((text,), quality)) for text in prompts)
+        picks = rows, np.array([trusted.models.index(one.model) for one in decisions])
+        return Showing(float(trusted.scores[picks].mean()), float(costs[picks].mean()))
+
+    best = float(trusted.scores.mean(axis=0).max())
+    trials = []
+    for dial in dials:
+        quality = parse_quality(dial)
+        before, after = showing(serving, quality), showing(candidate, quality)
+        trials.append(Trial(dial, before, after, fault(before, after, quality * best)))
+    return trials
+
+
+def fault(serving: Showing, candidate: Showing, promised: float) -> str:
+    """Quality may be given up only for a saving, and only down to what the dial promises."""
+    cheaper = candidate.cost < (1 - _COST_TOLERANCE) * serving.cost
+    dearer = candidate.cost > (1 + _COST_TOLERANCE) * serving.cost
+    if candidate.quality < serving.quality and not (cheaper and candidate.quality >= promised):
+        return "lower quality"
+    if dearer and candidate.quality <= serving.quality:
+        return "dearer for no gain"
+    return ""

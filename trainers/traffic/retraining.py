@@ -1,0 +1,114 @@
+"""One turn of the loop: train a candidate on traffic, and let it serve unless it is worse."""
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from gateway_plugin.artifacts.artifact import ROUTER, Artifact
+from gateway_plugin.artifacts.store import Store
+from gateway_plugin.config import Config
+from gateway_plugin.errors import InvalidInput
+from gateway_plugin.learning import records
+from gateway_plugin.learning.records import Record
+from gateway_plugin.ledger.opening import open_database
+from gateway_plugin.routing.router import Router
+from trainers.ecc.fitting import digests
+from trainers.ecc.folds import prompt_key, prompts_of
+from trainers.ecc.preparation import STATIC
+from trainers.ecc.training import train_router
+from trainers.evidence import Evidence
+from trainers.progress import note
+from trainers.traffic.evidence import Weighted, join, observations, weigh
+from trainers.traffic.promotion import Trial, compare, complete
+
+
+@dataclass(frozen=True)
+class Retraining:
+    """`serving` is the version that served before. One that is not `promoted` stays withheld."""
+
+    candidate: Artifact
+    serving: str
+    trials: list[Trial]
+    promoted: bool
+
+
+def read_traffic(config: Config) -> list[Record]:
+    with closing(open_database(config.ledger)) as ledger, ledger.transaction(write=False) as reader:
+        found = records.read(reader, config.learning, time.time())
+    if not found:
+        raise InvalidInput(
+            "the ledger holds no traffic: serve with `learning: {enabled: true}`, and give this "
+            "command the gateway's configuration and $ASSAY_HOME"
+        )
+    return found
+
+
+def retrain(
+    traffic: Sequence[Record],
+    config: Config,
+    store: Store,
+    base: Evidence | None,
+    trusted: Evidence | None,
+    *,
+    force: bool = False,
+    encoder: str = STATIC,
+    seed: int = 0,
+) -> Retraining:
+    """With no `trusted` results nothing is compared, and only `force` promotes."""
+    offers = config.offers()
+    if len(offers) < 2:
+        raise InvalidInput("the configuration needs two routable models to train a router for")
+    load = partial(Router.load, offers=offers)
+    serving = store.load(ROUTER, load)
+    weighted = _weighted(traffic, config, base)
+    if trusted:
+        trusted = complete(trusted, [offer.name for offer in offers])
+        weighted = _without(weighted, trusted)
+        if known := np.isin(digests(prompts_of(trusted)), serving.model.held_out.digest).sum():
+            note(f"Note: the serving router trained on {known} trusted items, which favours it.")
+
+    candidate = train_router(
+        weighted.evidence,
+        store,
+        offers=offers,
+        encoder=encoder,
+        weights=weighted.weights,
+        withhold=True,
+        seed=seed,
+    )
+    # Even by force, a router that lacks one of the pool's models cannot serve.
+    router = load(candidate)
+    dials = dict.fromkeys([config.routing.quality, "max"])
+    trials = compare(serving, router, trusted, dials) if trusted else []
+    promoted = force or (bool(trials) and not any(trial.fault for trial in trials))
+    if promoted:
+        store.release(ROUTER, candidate.version)
+        if pinned := store.selection(ROUTER).pinned:
+            note(f"Note: {pinned} is pinned, and serves until it is unpinned.")
+    return Retraining(candidate, serving.version, trials, promoted)
+
+
+def _weighted(traffic: Sequence[Record], config: Config, base: Evidence | None) -> Weighted:
+    seen = observations(traffic, config.models)
+    if not seen:
+        raise InvalidInput(
+            f"none of the {len(traffic):,} stored requests has a score for a configured model: "
+            "raise `judging.sample_rate`, or send feedback"
+        )
+    note(f"Traffic gives {len(seen):,} scores, from {len(traffic):,} requests.")
+    return join(base, seen, weigh(seen, config.learning.half_life_days))
+
+
+def _without(weighted: Weighted, trusted: Evidence) -> Weighted:
+    """A candidate that had seen the trusted prompts would be flattered by them."""
+    held = set(map(prompt_key, prompts_of(trusted)))
+    kept = np.array([prompt_key(text) not in held for text in prompts_of(weighted.evidence)])
+    if not kept.any():
+        raise InvalidInput("every prompt is a trusted item, which leaves nothing to train on")
+    if not kept.all():
+        note(f"Left out {(~kept).sum():,} prompts that are trusted items.")
+    return Weighted(weighted.evidence.take(np.flatnonzero(kept)), weighted.weights[kept])
