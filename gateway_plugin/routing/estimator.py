@@ -29,7 +29,9 @@ class Estimator:
         clusters = model.clusters
         self._encode, self._centre = model.encoder.encode, clusters.centre
         self._size, self._pool = len(clusters.shares), len(columns)
-        self._subjects = np.ascontiguousarray(clusters.subjects.T)
+        # Only the start of an encoding says what the text is about; the other rows are zeros.
+        self._subject_size = model.encoder.subject_size
+        self._subjects = np.ascontiguousarray(clusters.subjects[: self._subject_size].T)
         self._familiar_from = clusters.familiar_from.item()
         self._by_feature = np.hstack([clusters.gate, clusters.slopes[:, columns]])
         self._bias = clusters.gate_bias.astype(np.float64)
@@ -49,7 +51,7 @@ class Estimator:
     def estimate(self, text: str, probe: Sequence[tuple[int, int]] = ()) -> Estimate:
         """`probe` holds the places of a winner and a loser, for each revealed comparison."""
         encoding = self._encode(text)
-        nearness = self._subjects.dot(encoding)
+        nearness = self._subjects.dot(encoding[: self._subject_size])
         if nearness.item(nearness.argmax()) < self._familiar_from:
             return self._unfamiliar
 

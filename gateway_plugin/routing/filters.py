@@ -1,6 +1,25 @@
 """Which models can take a request at all."""
 
-from gateway_plugin.routing.decision import Needs, Offer
+import math
+from collections.abc import Sequence
+
+from gateway_plugin.routing.decision import Feature, Needs, Offer
+
+
+class CommonGround:
+    """What every offer in a pool provides. Most requests need no more, and skip the filters."""
+
+    def __init__(self, offers: Sequence[Offer]) -> None:
+        self._features = frozenset(Feature).intersection(*(offer.features for offer in offers))
+        self._room = min(math.inf if o.context_tokens is None else o.context_tokens for o in offers)
+
+    def meets(self, needs: Needs, input_tokens: float) -> bool:
+        return (
+            needs.allowed is None
+            and needs.max_cost is None
+            and needs.features <= self._features
+            and input_tokens + (needs.max_output_tokens or 1) <= self._room
+        )
 
 
 def exclusion(offer: Offer, needs: Needs, input_tokens: float, cost: float) -> str:

@@ -34,4 +34,4 @@ class Language:
         save_file({"foreignness": self._foreignness}, folder / FOREIGNNESS)
 
     def is_foreign(self, distinct_tokens: Ints) -> bool:
-        return math.fsum(self._foreignness.take(distinct_tokens).tolist()) > _FOREIGN_FROM
+        return math.fsum(self._foreignness[distinct_tokens].tolist()) > _FOREIGN_FROM

@@ -1,6 +1,5 @@
 """The routing decision: filter, estimate, pick."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import repeat
@@ -10,7 +9,6 @@ from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.routing.decision import (
     CHARS_PER_TOKEN,
-    NO_NEEDS,
     Candidate,
     Comparison,
     Decision,
@@ -22,7 +20,7 @@ from gateway_plugin.routing.decision import (
 from gateway_plugin.routing.dial import Dial
 from gateway_plugin.routing.encoder import READ_CHARS
 from gateway_plugin.routing.estimator import Estimate, Estimator
-from gateway_plugin.routing.filters import exclusion
+from gateway_plugin.routing.filters import CommonGround, exclusion
 from gateway_plugin.routing.model import RouterModel
 
 _MOST_TURNS = 16
@@ -54,7 +52,7 @@ class Router:
         self.dial = Dial(model, self.offers, columns)
         self._estimator = Estimator(model, columns, self.dial.overall)
         self._prices = [(o.input_price / 1e6, o.output_price / 1e6) for o in self.offers]
-        self._shortest_context = min(offer.context_tokens or math.inf for offer in self.offers)
+        self._common_ground = CommonGround(self.offers)
 
     @classmethod
     def load(cls, artifact: Artifact, offers: Sequence[Offer] | None = None) -> Self:
@@ -68,14 +66,14 @@ class Router:
         rate = self.dial.setting(query.quality).rate
 
         last, turns = turns[-1], _telling(turns)
-        estimates = [self._estimator.estimate(turn) for turn in turns[:-1]]
-        estimates.append(
-            self._estimator.estimate(turns[-1], self._places(query.probe) if query.probe else ())
-        )
-        latest = estimates[-1]
+        probe = self._places(query.probe) if query.probe else ()
+        latest = self._estimator.estimate(turns[-1], probe)
         costs = self._costs(input_tokens, latest.output_tokens, needs.max_output_tokens)
         excluded, eligible = self._filter(needs, input_tokens, costs)
-        order, reason = self._follow(turns, estimates, eligible, rate)
+        if len(turns) == 1:
+            order, reason = self._pick(turns[0], latest, eligible, rate)
+        else:
+            order, reason = self._follow(turns, latest, eligible, rate)
         if turns[-1] is not last and reason is Reason.ROUTED:
             reason = Reason.KEPT
 
@@ -104,7 +102,7 @@ class Router:
         self, needs: Needs, input_tokens: float, costs: list[float]
     ) -> tuple[list[str], list[int]]:
         """Why each offer is out, if it is, and the places of the rest, best overall first."""
-        if (needs is NO_NEEDS or needs == NO_NEEDS) and input_tokens + 1 <= self._shortest_context:
+        if self._common_ground.meets(needs, input_tokens):
             return [""] * len(costs), self.dial.ranking
         excluded = [
             exclusion(offer, needs, input_tokens, cost)
@@ -116,13 +114,10 @@ class Router:
         return excluded, [place for place in self.dial.ranking if not excluded[place]]
 
     def _follow(
-        self,
-        turns: Sequence[str],
-        estimates: list[Estimate],
-        eligible: list[int],
-        rate: float | None,
+        self, turns: Sequence[str], latest: Estimate, eligible: list[int], rate: float | None
     ) -> tuple[list[int], Reason]:
         """Replay the conversation: the first turn picks, and a later one needs a clear gain."""
+        estimates = [*map(self._estimator.estimate, turns[:-1]), latest]
         order, reason = self._pick(turns[0], estimates[0], eligible, rate)
         for later in range(1, len(turns)):
             turn, estimate, current = turns[later], estimates[later], order[0]

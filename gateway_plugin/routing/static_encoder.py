@@ -38,7 +38,7 @@ class Table:
         return cls(codes, scales[:, 0].astype(np.float32))
 
     def total(self, rows: Ints) -> Floats:
-        total: Floats = self.scales.take(rows).dot(self.codes.take(rows, 0).astype(np.float32))
+        total: Floats = self.scales[rows].dot(self.codes.take(rows, 0))
         return total
 
 
@@ -104,7 +104,8 @@ class StaticEncoder:
         if self._language.is_foreign(tokens):
             return vector
         _half(self._vocabulary.vectors.total(tokens), vector[: self.subject_size])
-        _half(self._term_rows.total(self._row_of.take(terms)), vector[self.subject_size : -1])
+        rows = self._row_of[terms].astype(np.intp)
+        _half(self._term_rows.total(rows), vector[self.subject_size : -1])
         vector[-1] = _LENGTH_WEIGHT * math.log(min(len(text) + 1, READ_CHARS) / _TYPICAL_CHARS)
         return vector
 

@@ -25,8 +25,9 @@ _START, _END, _NEWLINE, _CAPITAL = map(_pack, MARKS)
 _MARK_OF = {"\x02": _START, "\x03": _END, "\x04": _NEWLINE}
 
 # A term is a token's id, or a number from `_FIRST_PAIR` up that a pair of tokens hashes to.
-_FIRST_PAIR = np.uint32(1 << 16)
-_PAIR_BUCKETS = np.uint32(458_747)
+# These are arrays, since numpy would turn a scalar into one at each use.
+_FIRST_PAIR = np.array(1 << 16, np.uint32)
+_PAIR_BUCKETS = np.array(458_747, np.uint32)
 TERMS = int(_FIRST_PAIR + _PAIR_BUCKETS)
 _PAST_TERMS = np.array([TERMS])
 
@@ -53,8 +54,10 @@ class Tokens(dict[str, bytes]):
 
     def terms(self, text: str) -> tuple[Ints, Ints]:
         """The distinct tokens of `text`, and those together with its distinct pairs of tokens."""
-        words = f"\x02 {excerpt(text)} \x03".replace("\n", " \x04 ").split()
-        packed = b"".join(map(self.__getitem__, words))
+        text = f"\x02 {excerpt(text)} \x03".replace("\n", " \x04 ")
+        # The tokens are the same either way, but a bare word is more often in the cache.
+        text = text.replace(".", " . ").replace(",", " , ").replace("?", " ? ")
+        packed = b"".join(map(self.__getitem__, text.split()))
         # Reading four bytes at every second byte gives each pair of neighbours as one number.
         pairs = np.ndarray(len(packed) // 2 - 1, "<u4", packed, 0, (2,)) % _PAIR_BUCKETS
         pairs += _FIRST_PAIR

@@ -144,7 +144,7 @@ def test_a_growing_tool_loop_keeps_the_model(router):
 
 def test_a_long_history_is_read_in_part(model):
     class Counting:
-        blocking, calls = False, 0
+        blocking, calls, subject_size = False, 0, model.encoder.subject_size
 
         def encode(self, text):
             self.calls += 1
