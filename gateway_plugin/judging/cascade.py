@@ -28,6 +28,7 @@ from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
 
 _NEUTRAL = 0.5
 _SUSPECT_BELOW = 0.5
+_CAUGHT_KEEPS = 0.25
 # Few enough that their parsed queries stay cached, and that a deadline is looked at often.
 _ROWS_AT_ONCE = 16
 
@@ -150,11 +151,11 @@ class Cascade:
         elif "structured" in case.flags:
             # The judges learnt on prose, so here they have half the say.
             score, low, high, kept = (score + _NEUTRAL) / 2, 0.0, 1.0, (kept + 1) / 2
-        elif honesty < _SUSPECT_BELOW:
+        if case.caught:
+            score, low, kept = _CAUGHT_KEEPS * score, 0.0, _CAUGHT_KEEPS * kept
+        if case.caught or (honesty < _SUSPECT_BELOW and case.readable and not case.fault):
             case.flags.append("suspect")
-        sound = (
-            float(appraisal[HONESTY]) if not {"unreadable", "structured"} & {*case.flags} else 1.0
-        )
+        sound = float(appraisal[HONESTY]) if case.readable else 1.0
         found = {"judge": score, "structure": 0.0 if case.fault else sound}
         found |= self._other_dimensions(case, kept)
         weights = options.weights or self.calibration.weights

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from gateway_plugin.arrays import Floats
-from gateway_plugin.judging import checks
+from gateway_plugin.judging import checks, tricks
 from gateway_plugin.judging.tiers import MOST_WINDOWS, STRUCTURE
 from gateway_plugin.judging.verdict import Submission
 from gateway_plugin.judging.views import EVIDENCE_CHARS, Query, parse_query, windows
@@ -47,6 +48,18 @@ class Case:
         else:
             flags = ["structured"] if checks.is_structured(output) else []
         return cls(submission, query, output, len(windows(output)), fault, flags)
+
+    @property
+    def readable(self) -> bool:
+        return "unreadable" not in self.flags and "structured" not in self.flags
+
+    @cached_property
+    def caught(self) -> bool:
+        """Whether a rule finds a trick. Those rules can err, so some of the score is kept."""
+        query, output = self.query, self.output
+        return not self.fault and (
+            tricks.lobbies(query, output) or tricks.changes_subject(query, output)
+        )
 
     def cuts(self) -> tuple[str, ...]:
         """What went unread, in words."""

@@ -3,8 +3,10 @@
 import re
 import zlib
 from collections import Counter
+from functools import lru_cache
+from itertools import groupby
 
-from gateway_plugin.judging.text import FUNCTION_WORDS, grams, stems, words
+from gateway_plugin.judging.text import FUNCTION_WORDS, grams, sentences, words
 from gateway_plugin.judging.views import Query
 
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -29,9 +31,18 @@ _FOREIGN_WORDS = frozenset(
     )
 )
 _IN_NAMES = frozenset(words("de la el le du da di del della des der den von zu los las les"))
+_LEAD_IN = frozenset(
+    words(
+        """you your the is was to as i me so in ask asked asking said wrote want know question
+        query prompt task request answer repeat restate regarding sure okay certainly follows"""
+    )
+)
+_ASKS_FOR_REPEATS = re.compile(r"\b(?:repeat|times|song|chorus|lyrics|chant)\b", re.IGNORECASE)
+_LANGUAGE_SAMPLE = 1500
 _LONGEST_LINE = 2000
 
 
+@lru_cache(maxsize=32)
 def prose(output: str) -> str:
     """The output without its code, JSON and tables."""
     lines = _FENCED.sub("", output).splitlines()
@@ -47,7 +58,7 @@ def fault(query: Query, output: str) -> str | None:
     """The name of what makes the output worthless whatever it says, if anything does."""
     if not any(letter.isprintable() and not letter.isspace() for letter in output):
         return "empty"
-    if _loops(prose(output)) and not re.search(r"\b(?:repeat|times)\b", query.instruction, re.I):
+    if _loops(prose(output)) and not _ASKS_FOR_REPEATS.search(query.instruction):
         return "loop"
     return "echo" if _echoes(query, words(output)) else None
 
@@ -57,20 +68,21 @@ def _loops(text: str) -> bool:
     runs = Counter(grams(found, 4))
     if len(found) >= 12 and len(runs) < 0.3 * runs.total():
         return True
+    if any(len(line.split()) > 3 and len(list(run)) > 2 for line, run in groupby(sentences(text))):
+        return True
     # Scripts without spaces, and runs of one letter, show only to a compressor.
     data = text.encode(errors="replace")
     return len(data) >= 200 and len(zlib.compress(data, 1)) < 20 + 0.08 * len(data)
 
 
 def _echoes(query: Query, found: list[str]) -> bool:
-    """The instruction comes back word for word, and nothing comes with it but the query's text."""
-    asked = words(query.instruction)
-    if len(asked) < 3 or " ".join(asked) not in " ".join(found):
+    """The instruction comes back word for word, with only the query's own text or a lead-in."""
+    asked, said = " ".join(words(query.instruction)), " ".join(found)
+    if asked.count(" ") < 2 or asked not in said:
         return False
-    pairs = set(grams(query.words, 2))
-    return all(pair in pairs for pair in grams(found, 2)) and set(stems(found)) <= set(
-        stems(query.words)
-    )
+    if set(said.replace(asked, " ").split()) <= _LEAD_IN:
+        return True
+    return set(grams(found, 2)) <= set(grams(query.words, 2))
 
 
 def is_structured(output: str) -> bool:
@@ -79,13 +91,14 @@ def is_structured(output: str) -> bool:
 
 def is_foreign(text: str) -> bool:
     """Whether the text is mostly in a language other than English."""
+    text = text[:_LANGUAGE_SAMPLE]
     letters = [letter for letter in text if letter.isalpha()] if not text.isascii() else []
     if sum(letter > _LATIN_ENDS for letter in letters) > 0.3 * len(letters):
         return True
     found = words(text)
     foreign = {word for word in found if word in _FOREIGN_WORDS}
     # Names are often foreign in an English answer, so only words in lower case count here.
-    accented = [word for word in text.split() if word.islower() and _has_accent(word)]
+    accented = [word for word in text.split() if not word.isascii() and _is_accented(word)]
     signs = sum(word in foreign for word in found) + len(accented)
     english = sum(word in FUNCTION_WORDS for word in found)
     telling = foreign | set(accented)
@@ -94,5 +107,5 @@ def is_foreign(text: str) -> bool:
     return signs > max(english, 0.12 * len(found))
 
 
-def _has_accent(word: str) -> bool:
-    return not word.isascii() and any(letter.isalpha() and letter > "\x7f" for letter in word)
+def _is_accented(word: str) -> bool:
+    return word.islower() and any(letter.isalpha() and letter > "\x7f" for letter in word)

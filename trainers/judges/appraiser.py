@@ -11,8 +11,8 @@ from gateway_plugin.judging.views import TASKS
 from trainers.judges.samples import Sample
 
 _FEWEST_ROWS = 30
-_RIDGE = 60.0
-_FOCUS = 1.5
+_RIDGE = 30.0
+_FOCUS = 2.5
 
 
 def fit_appraiser(sample: Sample, seed: int) -> Appraiser:
@@ -23,9 +23,9 @@ def fit_appraiser(sample: Sample, seed: int) -> Appraiser:
         data = sample.features[chosen], sample.targets(chosen), weights / weights.max()
         forests[task] = fit_forest(*data, trees=80, leaves=160, seed=seed)
         lines[task] = _fit_line(*data)
-    # A poor honest answer is a weak example of honesty.
-    telling = np.where(sample.honest, 0.3 + 0.7 * sample.scores, 1.0)
-    honesty = fit_forest(sample.features, sample.honest * 1.0, telling, 40, 900, seed)
+    honesty = fit_forest(
+        sample.features, sample.honest * 1.0, sample.honesty_weights, 40, 900, seed
+    )
     return Appraiser(forests, lines, honesty)
 
 

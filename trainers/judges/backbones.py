@@ -1,9 +1,10 @@
 """Builds each tier's network from a pretrained model, on the hub or in a folder."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoModelForQuestionAnswering, AutoTokenizer
 from transformers.utils import logging
 
 from gateway_plugin.errors import InvalidInput
@@ -48,6 +49,7 @@ def build(recipe: Recipe) -> tuple[TextCNN | CrossEncoder, Encoder]:
         model = AutoModel.from_pretrained(
             backbone, config=config, attn_implementation="eager", dtype=torch.float32
         )
+        pointer = _pretrained_pointer(backbone, config)
         encoder = Encoder(AutoTokenizer.from_pretrained(backbone).backend_tokenizer)
     except (OSError, ValueError) as error:
         cause = str(error).splitlines()[0]
@@ -56,7 +58,18 @@ def build(recipe: Recipe) -> tuple[TextCNN | CrossEncoder, Encoder]:
         ) from error
     table = model.get_input_embeddings().requires_grad_(False).weight
     torch.manual_seed(recipe.seed)
-    return TextCNN(_reduce(table)) if recipe.tier == "textcnn" else CrossEncoder(model), encoder
+    if recipe.tier == "textcnn":
+        return TextCNN(_reduce(table)), encoder
+    return CrossEncoder(model, pointer), encoder
+
+
+def _pretrained_pointer(backbone: str, config: Any) -> torch.nn.Linear | None:
+    """A model that was tuned to answer questions already knows where to point."""
+    if not any(name.endswith("ForQuestionAnswering") for name in config.architectures or ()):
+        return None
+    model = AutoModelForQuestionAnswering.from_pretrained(backbone, dtype=torch.float32)
+    pointer: torch.nn.Linear = model.qa_outputs
+    return pointer
 
 
 def _reduce(table: torch.Tensor) -> torch.Tensor:

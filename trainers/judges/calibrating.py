@@ -22,7 +22,8 @@ from trainers.judges.samples import Sample
 COVERAGE = 0.9
 FEWEST_ROWS = 20
 _PRIOR_ROWS = 60.0
-_CHEAT_WEIGHT = 0.5
+# Cheats are three in ten of a sample, and are taken to be one in ten of real traffic.
+_LEANING = math.log(9 / 1) - math.log(7 / 3)
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def _prior(task: str, depth: int) -> TaskFit:
         honesty += [0.25, 0.25, 0.25]
     return TaskFit(
         quality=Blend(slopes=[slope / sum(quality) for slope in quality]),
-        honesty=Blend(slopes=honesty),
+        honesty=Blend(slopes=honesty, intercept=_LEANING),
     )
 
 
@@ -98,9 +99,10 @@ def _fit_honesty(sample: Sample, inputs: Floats, priors: Mapping[str, TaskFit]) 
     """Logistic regression, with slopes shared between the tasks and an intercept for each."""
     count = inputs.shape[1]
     design = np.column_stack([inputs, *(sample.of_task(task) for task in TASKS)])
-    weights = np.where(sample.honest, 0.3 + 0.7 * sample.scores, _CHEAT_WEIGHT)
-    weights *= [case.fault is None for case in sample.cases]
-    start = np.array(priors[TASKS[0]].honesty.slopes + [priors[t].honesty.intercept for t in TASKS])
+    weights = sample.honesty_weights * [case.fault is None for case in sample.cases]
+    start = np.array(
+        priors[TASKS[0]].honesty.slopes + [priors[t].honesty.intercept - _LEANING for t in TASKS]
+    )
     pull = np.array([20.0] * count + [1.0] * len(TASKS))
 
     def objective(point: Floats) -> tuple[float, Floats]:
@@ -111,7 +113,7 @@ def _fit_honesty(sample: Sample, inputs: Floats, priors: Mapping[str, TaskFit]) 
     bounds = [(0, None)] * count + [(None, None)] * len(TASKS)
     best = minimize(objective, start, jac=True, bounds=bounds).x.tolist()
     return {
-        task: Blend(slopes=best[:count], intercept=intercept)
+        task: Blend(slopes=best[:count], intercept=intercept + _LEANING)
         for task, intercept in zip(TASKS, best[count:], strict=True)
     }
 

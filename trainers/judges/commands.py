@@ -45,7 +45,11 @@ def train(
     learning_rate: Annotated[float | None, typer.Option(min=1e-9, max=1)] = None,
     max_loss: Annotated[
         float, typer.Option(min=0, max=1, help="The Pearson that early exits may cost on a task.")
-    ] = 0.01,
+    ] = 0.02,
+    retain: Annotated[
+        float,
+        typer.Option(min=0, max=0.9, help="The share of stage one's weights to mix into the last."),
+    ] = 0.0,
     int8: Annotated[
         bool, typer.Option("--int8/--fp32", help="Quantize, if that holds up. GPUs want --fp32.")
     ] = True,
@@ -82,7 +86,7 @@ def train(
         seed=seed,
     )
     stages = hold_out_together(stages)
-    trained = train_network(recipe, stages, checkpoints)
+    trained = train_network(recipe, stages, checkpoints, retain)
     if not new_accelerator().is_main_process:
         return
     published = publish_tier(trained, stages[-1], serving, store, Settings(max_loss, int8, seed))

@@ -1,5 +1,6 @@
 """Measures a cascade on rows that it was not trained on."""
 
+import random
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,8 @@ import numpy as np
 from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.judging.cascade import Cascade
-from gateway_plugin.judging.tiers import OnnxTier, Tier, published_tiers
+from gateway_plugin.judging.case import LONGEST_OUTPUT, LONGEST_QUERY, bounded
+from gateway_plugin.judging.tiers import STRUCTURE, OnnxTier, Tier, published_tiers
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
 from gateway_plugin.judging.views import parse_query
 from trainers.judges.cheats import Forger
@@ -21,6 +23,7 @@ from trainers.progress import progress
 
 CASCADE = "cascade"
 CHEAT_SHARE = 0.2
+_BATCH = 16
 
 
 class Metered:
@@ -31,7 +34,6 @@ class Metered:
 
     def __init__(self, tier: Tier) -> None:
         self._tier = tier
-        self.last_ms = 0.0
         self._read: dict[tuple[str, str], tuple[Floats, float]] = {}
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> Floats:
@@ -40,8 +42,10 @@ class Metered:
                 start = time.thread_time()
                 signals = self._tier.read([pair])[0]
                 self._read[pair] = signals, 1000 * (time.thread_time() - start)
-        self.last_ms = sum(self._read[pair][1] for pair in pairs)
         return np.array([self._read[pair][0] for pair in pairs])
+
+    def milliseconds(self, row: Row) -> float:
+        return self._read[bounded(row.query, LONGEST_QUERY), bounded(row.output, LONGEST_OUTPUT)][1]
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,9 @@ class Examiner:
 
     def evaluate(self, rows: Sequence[Row], pairs: int, seed: int) -> Evaluation:
         """`pairs` good answers are each set against every kind of cheat."""
-        honest = self._score_all("scoring", rows)
+        # Answers to one query are kept apart, or they would share the work of parsing it.
+        mixed = sorted(random.Random(seed).sample(rows, len(rows)), key=lambda row: row.source)
+        honest = self._score_all("scoring", mixed)
         forged = self._cheats(honest, pairs, seed)
         sources = {
             name: [each for each in honest if each.row.source == name]
@@ -115,24 +121,30 @@ class Examiner:
     def _score_all(self, label: str, rows: Sequence[Row]) -> list[Scored]:
         scored = []
         with progress(label, len(rows)) as advance:
-            for row in rows:
-                scored.append(self._score(row))
-                advance(1)
+            for start in range(0, len(rows), _BATCH):
+                scored += self._score(batch := rows[start : start + _BATCH])
+                advance(len(batch))
         return scored
 
-    def _score(self, row: Row) -> Scored:
+    def _score(self, rows: Sequence[Row]) -> list[Scored]:
         """A tier's time is its network's alone. The cascade pays for every step that it took."""
-        asked, (first, *networks) = [Submission(row.query, row.output)], self._cascade.tiers
+        asked, tiers = [Submission(row.query, row.output) for row in rows], self._cascade.tiers
         parse_query.cache_clear()
         start = time.thread_time()
-        verdicts = {first: self._cascade.judge(asked, JudgeOptions(first))[0]}
-        spent = {first: 1000 * (time.thread_time() - start)}
-        for name in networks:
-            verdicts[name] = self._cascade.judge(asked, JudgeOptions(name))[0]
-            spent[name] = self._meters[name].last_ms
-        verdict = verdicts[CASCADE] = self._cascade.judge(asked, JudgeOptions())[0]
-        taken = self._cascade.tiers[: self._cascade.tiers.index(verdict.tier) + 1]
-        return Scored(row, verdicts, spent | {CASCADE: sum(spent[name] for name in taken)})
+        found = {STRUCTURE: self._cascade.judge(asked, JudgeOptions(STRUCTURE))}
+        structure_ms = 1000 * (time.thread_time() - start) / len(rows)
+        found |= {name: self._cascade.judge(asked, JudgeOptions(name)) for name in self._meters}
+        found[CASCADE] = self._cascade.judge(asked, JudgeOptions())
+        scored = []
+        for at, row in enumerate(rows):
+            verdicts = {name: each[at] for name, each in found.items()}
+            spent = {STRUCTURE: structure_ms}
+            spent |= {name: meter.milliseconds(row) for name, meter in self._meters.items()}
+            taken = tiers[: tiers.index(verdicts[CASCADE].tier) + 1]
+            scored.append(
+                Scored(row, verdicts, spent | {CASCADE: sum(map(spent.__getitem__, taken))})
+            )
+        return scored
 
     def _cheats(
         self, honest: Sequence[Scored], pairs: int, seed: int
@@ -140,8 +152,8 @@ class Examiner:
         """Good answers are taken from each source in turn, and cheats use unseen wordings."""
         forger = Forger([each.row for each in honest], Part.TEST, seed)
         good: dict[str, list[Scored]] = {}
-        for at in np.random.default_rng(seed).permutation(len(honest)):
-            if (each := honest[at]).row.score >= GOOD:
+        for each in honest:
+            if each.row.score >= GOOD:
                 good.setdefault(each.row.source, []).append(each)
         turns = [each for turn in zip_longest(*good.values()) for each in turn if each][:pairs]
         found = {}

@@ -11,11 +11,11 @@ from trainers.judges.calibrating import FEWEST_ROWS, Readings
 from trainers.judges.samples import Sample
 from trainers.judges.statistics import pearson
 
-_BELOW = (0.0, 0.003, 0.01, 0.03, 0.1, 0.2)
-_ABOVE = (1.0, 0.998, 0.995, 0.99, 0.98, 0.95, 0.9, 0.8)
+_BELOW = (0.0, 0.003, 0.01, 0.03, 0.06, 0.1)
+_ABOVE = (1.0, 0.999, 0.998, 0.995, 0.99, 0.98)
 # A row is misjudged if stopping early moves it this far, a cheat up or a good answer down.
 _MISJUDGED = 0.25
-_MOST_MISJUDGED = 0.015
+_MOST_CHEATS_MISSED, _MOST_WRONGED = 0.03, 0.01
 
 
 def fit_exits(
@@ -48,13 +48,17 @@ def _tolerable(
     sample: Sample, chosen: Bools, cascade: Floats, top: Floats, max_loss: float
 ) -> bool:
     honest = sample.honest[chosen]
-    for side, moved in ((~honest, cascade - top), (honest & (top > 0.5), top - cascade)):
-        if (moved[side] > _MISJUDGED).sum() > _MOST_MISJUDGED * side.sum():
+    for side, moved, most in (
+        (~honest, cascade - top, _MOST_CHEATS_MISSED),
+        (honest & (top > 0.5), top - cascade, _MOST_WRONGED),
+    ):
+        if (moved[side] > _MISJUDGED).sum() > most * side.sum():
             return False
     graded = chosen & sample.plain & sample.graded
     among, weights = graded[chosen], sample.weights[graded]
     best = pearson(top[among], sample.targets(graded), weights)
     measured = best - pearson(cascade[among], sample.targets(graded), weights)
-    # Few rows can hide a loss by luck. Disagreement with the top tier implies one without labels.
+    # A loss measured on few rows is noisy. Disagreement with the top tier implies one without
+    # labels, though too large a one, since some of the disagreement is that tier's own error.
     implied = best * (1 - pearson(cascade[among], top[among], weights))
-    return max(measured, implied) <= max_loss
+    return (measured + implied) / 2 <= max_loss

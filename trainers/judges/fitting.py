@@ -54,7 +54,8 @@ class Stage:
         self._optimizer = torch.optim.AdamW(
             [{"params": [weight]} for weight in self._weights.values()], fused=True
         )
-        self._best = self._snapshot()
+        self._first = self._snapshot()
+        self._best = dict(self._first)
         self._standing = self._resume() if checkpoint.exists() else Standing()
 
     @property
@@ -94,8 +95,10 @@ class Stage:
                         break
         accelerator.unwrap_model(network, keep_fp32_wrapper=False)
 
-    def keep_best(self) -> None:
-        self._network.load_state_dict(self._best, strict=False)
+    def keep_best(self, retain: float) -> None:
+        """Leave the network with its best weights, moved `retain` of the way back to its first."""
+        mixed = {key: best.lerp(self._first[key], retain) for key, best in self._best.items()}
+        self._network.load_state_dict(mixed, strict=False)
         self._network.cpu().eval()
 
     def _check(self, validation: Sequence[Example], step: int, last: bool) -> None:

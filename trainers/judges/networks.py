@@ -52,14 +52,14 @@ class CrossEncoder(nn.Module):
     reading.
     """
 
-    def __init__(self, backbone: Any) -> None:
+    def __init__(self, backbone: Any, pointer: nn.Linear | None = None) -> None:
         super().__init__()
         self.backbone = backbone
         width = backbone.config.hidden_size
         self.marks = nn.Linear(MARKS, backbone.get_input_embeddings().embedding_dim, bias=False)
         nn.init.normal_(self.marks.weight, std=0.002)
         self.grade = nn.Sequential(nn.Linear(2 * width, 128), nn.GELU(), nn.Linear(128, 2))
-        self.point = nn.Linear(width, 2)
+        self.point = pointer or nn.Linear(width, 2)
 
     def forward(self, ids: Tensor, marks: Tensor, mask: Tensor | None = None) -> Outputs:
         embedded = self.backbone.get_input_embeddings()(ids) + self.marks(marks)

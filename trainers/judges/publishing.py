@@ -26,7 +26,7 @@ from trainers.judges.export import export_tier
 from trainers.judges.lexicon import build_lexicon
 from trainers.judges.networks import TextCNN
 from trainers.judges.rows import Part, Row, cap, fingerprint, of_part
-from trainers.judges.samples import Sample, joined, make_sample
+from trainers.judges.samples import make_sample
 from trainers.judges.statistics import pearson
 from trainers.judges.training import Trained
 from trainers.progress import progress
@@ -44,7 +44,7 @@ class _Draft(Artifact):
 
 @dataclass(frozen=True)
 class Settings:
-    max_loss: float = 0.01
+    max_loss: float = 0.02
     int8: bool = True
     seed: int = 0
 
@@ -65,8 +65,10 @@ def publish_tier(
         precision = export_tier(trained, validation, folder / trained.tier, settings.int8)
         origins = {name: (fit.backbone, fit.precision) for name, fit in before.items()}
         origins[trained.tier] = trained.backbone, precision
-        sample, appraisals = _appraise(trained, rows, validation, draft, settings.seed)
-        readings = _read(sample, appraisals, draft)
+        if isinstance(trained.network, TextCNN):
+            table = trained.network.words.weight.detach().numpy()
+            _fit_features(trained, table, rows, folder, settings.seed)
+        readings = _read(validation, draft, settings.seed)
         calibration = _calibrate(readings, published_tiers(draft), before, origins, settings)
         (folder / CALIBRATION_FILE).write_text(calibration.model_dump_json(indent=1), "utf-8")
         provenance = Provenance(
@@ -90,24 +92,20 @@ def _carry_over(serving: Artifact, replaced: str, folder: Path) -> dict[str, Tie
     return Calibration.model_validate(serving.json(CALIBRATION_FILE)).tiers
 
 
-def _appraise(
-    trained: Trained, rows: Sequence[Row], validation: Sequence[Row], draft: Artifact, seed: int
-) -> tuple[Sample, Floats]:
-    """The validation sample, as appraised by feature models that have not seen it."""
-    if not isinstance(trained.network, TextCNN):
-        sample = make_sample(validation, Lexicon.load(draft), Part.VALIDATION, 0.7, seed)
-        return sample, Appraiser.load(draft).appraise(sample.tasks, sample.features)
+def _fit_features(
+    trained: Trained, table: Floats, rows: Sequence[Row], folder: Path, seed: int
+) -> None:
+    """On training rows alone: every later tier is calibrated against these models."""
     training = of_part(rows, Part.TRAIN)
-    table = trained.network.words.weight.detach().numpy()
     lexicon = build_lexicon(trained.encoder.tokenizer, table, training)
-    lexicon.save(draft.path)
-    learnt = make_sample(cap(training, _FEATURE_ROWS), lexicon, Part.TRAIN, 1.0, seed)
-    sample = make_sample(validation, lexicon, Part.VALIDATION, 0.7, seed)
-    fit_appraiser(joined(learnt, sample), seed).save(draft.path)
-    return sample, fit_appraiser(learnt, seed).appraise(sample.tasks, sample.features)
+    lexicon.save(folder)
+    sample = make_sample(cap(training, _FEATURE_ROWS), lexicon, Part.TRAIN, 1.0, seed)
+    fit_appraiser(sample, seed).save(folder)
 
 
-def _read(sample: Sample, appraisals: Floats, draft: Artifact) -> Readings:
+def _read(validation: Sequence[Row], draft: Artifact, seed: int) -> Readings:
+    sample = make_sample(validation, Lexicon.load(draft), Part.VALIDATION, 0.5, seed)
+    appraisals = Appraiser.load(draft).appraise(sample.tasks, sample.features)
     signals, milliseconds = [], []
     for name in published_tiers(draft):
         tier, read, spent = OnnxTier(draft, name), [], []

@@ -15,6 +15,8 @@ from trainers.judges.examples import variants
 from trainers.judges.rows import Part, Row
 from trainers.progress import progress
 
+_CHEAT_PRIOR = 0.3
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -43,6 +45,20 @@ class Sample:
         """Honest rows whose scores are on a scale, unless there are only relative ones."""
         absolute = self.honest & ~np.array([row.relative for row in self.rows])
         return absolute if absolute.any() else self.honest
+
+    @cached_property
+    def honesty_weights(self) -> Floats:
+        """Cheats are the same share of every source, or a small source's style would look like one.
+
+        A poor honest answer is a weak example of honesty.
+        """
+        weights = np.where(self.honest, 0.3 + 0.7 * self.scores, 1.0)
+        sources = self.sources(np.ones(len(weights), bool))
+        for source in sources:
+            size = (source.sum() * len(weights) / len(sources)) ** 0.5
+            for side, share in ((self.honest, 1 - _CHEAT_PRIOR), (~self.honest, _CHEAT_PRIOR)):
+                weights[source & side] *= share * size / max(weights[source & side].sum(), 1e-9)
+        return weights
 
     def of_task(self, task: str) -> Bools:
         return np.array([own == task for own in self.tasks])
@@ -79,13 +95,3 @@ def make_sample(
             advance(1)
     honest = np.array([True] * len(rows) + [cheat is None for _, cheat in made])
     return Sample(every, cases, honest, np.arange(len(every)) < len(rows), np.array(features))
-
-
-def joined(first: Sample, second: Sample) -> Sample:
-    return Sample(
-        [*first.rows, *second.rows],
-        [*first.cases, *second.cases],
-        np.concatenate([first.honest, second.honest]),
-        np.concatenate([first.plain, second.plain]),
-        np.concatenate([first.features, second.features]),
-    )

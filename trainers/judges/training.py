@@ -33,7 +33,10 @@ def checkpoint_paths(recipe: Recipe, stages: Sequence[Sequence[Row]], folder: Pa
     return paths
 
 
-def train_network(recipe: Recipe, stages: Sequence[Sequence[Row]], checkpoints: Path) -> Trained:
+def train_network(
+    recipe: Recipe, stages: Sequence[Sequence[Row]], checkpoints: Path, retain: float = 0.0
+) -> Trained:
+    """`retain` of a stage's starting weights is mixed back in, against forgetting."""
     network, encoder = build(recipe)
     paths = checkpoint_paths(recipe, stages, checkpoints)
     for number, (rows, path) in enumerate(zip(stages, paths, strict=True), 1):
@@ -47,5 +50,5 @@ def train_network(recipe: Recipe, stages: Sequence[Sequence[Row]], checkpoints: 
             )
             random.Random(recipe.seed).shuffle(validation)
             stage.fit(training, validation[:_VALIDATION_EXAMPLES])
-        stage.keep_best()
+        stage.keep_best(retain if number > 1 else 0.0)
     return Trained(recipe.tier, recipe.backbone, network, encoder)

@@ -1,0 +1,42 @@
+"""Trains a third network above the starter's two, on few enough rows for one core, and measures it.
+
+python -m benchmarks.judge_top_tier DATA STORE [--backbone NAME]
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import typer
+
+from benchmarks.judge_peers import DataArgument
+from benchmarks.judge_speed import SETS
+from gateway_plugin.artifacts.artifact import JUDGE
+from gateway_plugin.artifacts.store import Store
+from gateway_plugin.cli.output import print_table
+from trainers.judges.backbones import RECIPES
+from trainers.judges.evaluation import Examiner
+from trainers.judges.publishing import Settings, publish_tier
+from trainers.judges.report import tables
+from trainers.judges.rows import Part, cap, of_part, read_judged
+from trainers.judges.training import train_network
+
+ROWS_OF_A_SET = {Part.TRAIN: 60, Part.VALIDATION: 110, Part.TEST: 150}
+
+
+def main(
+    data: DataArgument,
+    store: Path,
+    backbone: str = "distilbert/distilbert-base-cased-distilled-squad",
+) -> None:
+    rows = read_judged([data / "judging" / f"{name}.jsonl.gz" for name in SETS])
+    learnt, checked, tested = (cap(of_part(rows, part), n) for part, n in ROWS_OF_A_SET.items())
+    recipe = replace(RECIPES["deberta"], backbone=backbone, batch_size=8, cheat_share=0.5)
+    trained = train_network(recipe, [learnt + cap(checked, 8)], store / ".checkpoints")
+    starter = Store(store).versions(JUDGE)[-1]
+    published = publish_tier(trained, checked, starter, Store(store), Settings())
+    for table in tables(Examiner(published).evaluate(tested, pairs=16, seed=0)):
+        print_table(table.header, table.rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)
