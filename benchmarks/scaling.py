@@ -38,7 +38,14 @@ GROWTH = 10
 # Each with its unit and its noise.
 RESOURCES = (("CPU time", "s", 0.1), ("memory", "MB", 1.0))
 NODES, POSTING = 50, 200
-PRELOADED = ["trainers.ecc.training", "trainers.judges.training", "trainers.sae.training"]
+PRELOADED = [
+    "trainers.ecc.training",
+    "trainers.judges.publishing",
+    "trainers.sae.training",
+    "transformers.models.auto.modeling_auto",
+    "transformers.models.auto.tokenization_auto",
+    "transformers.models.bert.modeling_bert",
+]
 
 
 def renamed(line: bytes, number: int) -> bytes:
@@ -108,8 +115,8 @@ CASES = (
     Ledger("ledger", POSTING, 20_000),
     Trainer("leaderboard", 300, 4000, "routing/mmlu_pro.jsonl.gz", "{file}"),
     Trainer("train router", 60, 480, "routing/llmrouter.jsonl.gz", "{file}"),
-    Trainer("train mirt", 40, 600, "routing/mmlu_pro.jsonl.gz", "{file} --dimensions 2"),
-    Trainer("train judge", 60, 400, "judging/qa_evouna.jsonl.gz", "{file} --epochs 1"),
+    Trainer("train mirt", 200, 2000, "routing/mmlu_pro.jsonl.gz", "{file} --dimensions 2"),
+    Trainer("train judge", 40, 400, "judging/qa_evouna.jsonl.gz", "{file} --epochs 1"),
     Trainer("train sae", 25, 100, "routing/llmrouter.jsonl.gz", "{file}"),
     Trainer(
         "build-benchmark",
