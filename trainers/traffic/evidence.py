@@ -35,9 +35,9 @@ class Weighted:
 
 
 def observations(records: Sequence[Record], models: Collection[str]) -> list[Observation]:
-    """A key that repeats a prompt counts once for each node, by its latest score."""
+    """A key that repeats a prompt counts once for each node and source, by its latest score."""
     latest = {
-        (one.served.key, prompt_key(one.served.prompt), one.served.model, one.node): one
+        (one.served.key, prompt_key(one.served.prompt), one.served.model, one.node, one.source): one
         for record in records
         if record.served.model in models and record.served.prompt.strip()
         for one in _observations(record)

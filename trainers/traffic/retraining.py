@@ -18,11 +18,12 @@ from gateway_plugin.ledger.opening import open_database
 from gateway_plugin.routing.router import Router
 from trainers.ecc.fitting import digests
 from trainers.ecc.folds import prompt_key, prompts_of
-from trainers.ecc.preparation import STATIC
+from trainers.ecc.preparation import STATIC, narrow
 from trainers.ecc.training import train_router
 from trainers.evidence import Evidence
 from trainers.progress import note
 from trainers.traffic.evidence import Weighted, join, observations, weigh
+from trainers.traffic.falls import find_falls
 from trainers.traffic.promotion import Trial, compare, complete
 
 
@@ -100,6 +101,14 @@ def _weighted(traffic: Sequence[Record], config: Config, base: Evidence | None) 
             "raise `judging.sample_rate`, or send feedback"
         )
     note(f"Traffic gives {len(seen):,} scores, from {len(traffic):,} requests.")
+    falls = find_falls(seen)
+    for model, at in falls.items():
+        when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(at))
+        note(f"{model} got worse at {when}, so only its traffic since then counts.")
+    seen = [one for one in seen if one.served.at >= falls.get(one.served.model, 0)]
+    if base:
+        sound = np.flatnonzero([model not in falls for model in base.models])
+        base = narrow(base, np.arange(len(base.items)), sound)
     return join(base, seen, weigh(seen, config.learning.half_life_days))
 
 
