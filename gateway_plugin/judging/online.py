@@ -19,8 +19,8 @@ METHODS: tuple[Method, ...] = get_args(Method)
 
 _KEEP = 0.99
 _PRIOR_OBSERVATIONS = 5.0
-_EXPLORATION = 0.02
-_STEP = 0.1
+_EXPLORATION = 0.01
+_STEP = 0.2
 # The judge is the one dimension that is always at hand, so it never drops out altogether.
 _LEAST_JUDGE = 0.02
 
@@ -88,7 +88,9 @@ class _Arm(_State):
 
 
 class _Ucb(_State):
-    """Discounted UCB over candidate weights, rewarded by 1 - |score - trusted|.
+    """Discounted UCB over candidate weights, rewarded by 1 - (score - trusted)^2.
+
+    The absolute error would favour a constant at the median, where answers are right or wrong.
 
     A trusted score shows what every candidate would have earned, so all are updated, save those
     that differ from the defaults only in dimensions that the row lacks.
@@ -98,12 +100,12 @@ class _Ucb(_State):
     arms: dict[str, _Arm] = {}
 
     def observe(self, dimensions: Dimensions, trusted: float) -> None:
-        usual = 1 - abs(combine(dimensions, DEFAULT_WEIGHTS) - trusted)
+        usual = 1 - (combine(dimensions, DEFAULT_WEIGHTS) - trusted) ** 2
         for name, weights in _candidates().items():
             if name == "default" or any(word in dimensions for word in name.split()):
                 arm = self.arms.setdefault(name, _Arm())
                 # Measured against the defaults, so that arms which saw different rows compare.
-                gain = 1 - abs(combine(dimensions, weights) - trusted) - usual
+                gain = 1 - (combine(dimensions, weights) - trusted) ** 2 - usual
                 arm.pulls, arm.reward = _KEEP * arm.pulls + 1, _KEEP * arm.reward + gain
 
     def weights(self) -> dict[str, float]:

@@ -12,6 +12,7 @@ INSTRUCTION_CHARS = 360
 WINDOW_CHARS = 440
 EVIDENCE_CHARS = 440
 _LONGEST_QUOTE = 200
+_SHORTLIST = 64
 _LABEL = re.compile(r"^(?:question|passage|context|article|text|q):\s*|^\w+:$", re.IGNORECASE)
 _ASKS_FIRST = re.compile(r"\?$|\b(?:following|below)\b")
 _ASKS_LAST = re.compile(r"\?$|^(?:User|Human):|\babove\b")
@@ -96,6 +97,27 @@ class Query:
     def view(self, window: str) -> View:
         return View(self.instruction, window, self._evidence(window))
 
+    @cached_property
+    def _holders(self) -> dict[str, list[int]]:
+        """The sentences with each stem, and under "" all of them, the most bearing first."""
+        ranked = sorted(range(len(self.source)), key=lambda at: -self.bearing[at])
+        holders = {"": ranked}
+        for at in ranked:
+            for stem in self.source_stems[at]:
+                holders.setdefault(stem, []).append(at)
+        return holders
+
+    def _shortlist(self, claimed: frozenset[str]) -> list[int]:
+        """Bounds the work for each window, however long the source is."""
+        if len(self.source) <= _SHORTLIST:
+            return list(range(len(self.source)))
+        near = {at for stem in ("", *claimed) for at in self._holders.get(stem, ())[:8]}
+
+        def gain(at: int) -> float:
+            return self.bearing[at] + self.weight(self.source_stems[at] & claimed)
+
+        return sorted(sorted(near), key=gain, reverse=True)[:_SHORTLIST]
+
     def _evidence(self, window: str) -> str:
         if sum(map(len, self.source)) <= EVIDENCE_CHARS:
             return " ".join(self.source)
@@ -103,7 +125,7 @@ class Query:
         quote = quotation(window)
         gains = list(self.bearing)
         chosen: list[int] = []
-        left, room = list(range(len(self.source))), EVIDENCE_CHARS
+        left, room = self._shortlist(claimed), EVIDENCE_CHARS
         quoting = [at for at in left if quote and quote.search(self.source[at])]
         while left:
             if quoting and not chosen:

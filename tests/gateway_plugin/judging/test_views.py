@@ -41,6 +41,14 @@ def test_the_evidence_holds_both_what_is_cited_and_its_rival():
     assert "Tom Brill" in evidence
 
 
+def test_evidence_is_found_among_thousands_of_lines():
+    lines = [f"Crate {n} is full." for n in range(5000)]
+    query = Query("\n".join([QUESTION, *lines[:2500], FACT, *lines[2500:]]))
+    evidence = query.view("It holds crate 4321.").evidence
+    assert FACT in evidence
+    assert "Crate 4321 " in evidence
+
+
 @pytest.mark.parametrize(
     ("text", "task"),
     [
