@@ -6,6 +6,10 @@ Every run is a child process on one thread, forked with the libraries already im
 gives the fixed cost of starting, which is subtracted, since it would make any growth look slow.
 What is left counts as at least 0.1 s and 1 MB, because less is within the noise.
 Work that is in proportion to the rows gives 10, and so falls on either side of the target.
+
+The subtraction can overstate growth. The n run partly fits in memory that starting has freed, and
+where starting takes seconds, its noise is as large as the n run's work. Each run's own figures go
+to stderr.
 """
 
 import contextlib
@@ -51,12 +55,13 @@ PRELOADED = [
 def renamed(line: bytes, number: int) -> bytes:
     """A copy that counts as a new prompt, for a set that has too few."""
     row = orjson.loads(line)
-    return orjson.dumps(row | {key: f"{row[key]} {number}" for key in ("id", "prompt")}) + b"\n"
+    changed = {key: f"{row[key]} {number}" for key in ("id", "prompt", "question") if key in row}
+    return orjson.dumps(row | changed) + b"\n"
 
 
 @dataclass(frozen=True)
 class Trainer:
-    """`arguments` may name the {file} of rows, the {pool} that holds it, and {half} the rows."""
+    """`arguments` may name the {file} of rows, the {pool} that holds it, and a {tenth} as many."""
 
     name: str
     tiny: int
@@ -74,7 +79,7 @@ class Trainer:
         (folder / "pool" / "rows.jsonl").write_bytes(b"".join(lines[:rows]))
 
     def run(self, rows: int) -> None:
-        arguments = self.arguments.format(file="pool/rows.jsonl", pool="pool", half=rows // 2)
+        arguments = self.arguments.format(file="pool/rows.jsonl", pool="pool", tenth=rows // 10)
         said = io.StringIO()
         try:
             with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
@@ -117,13 +122,13 @@ CASES = (
     Trainer("train router", 60, 480, "routing/llmrouter.jsonl.gz", "{file}"),
     Trainer("train mirt", 200, 2000, "routing/mmlu_pro.jsonl.gz", "{file} --dimensions 2"),
     Trainer("train judge", 40, 400, "judging/qa_evouna.jsonl.gz", "{file} --epochs 1"),
-    Trainer("train sae", 25, 100, "routing/llmrouter.jsonl.gz", "{file}"),
+    Trainer("train sae", 25, 200, "routing/llmrouter.jsonl.gz", "{file}"),
     Trainer(
         "build-benchmark",
-        10,
-        130,
+        100,
+        800,
         "pool/gsm8k.jsonl",
-        "arithmetic --pool {pool} --size {half} --out set.jsonl",
+        "arithmetic --pool {pool} --size {tenth} --out set.jsonl",
     ),
 )
 
