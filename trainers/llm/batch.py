@@ -18,11 +18,14 @@ _OPEN_CALLS = 256
 
 def run(main: Coroutine[Any, Any, R]) -> R:
     """`asyncio.run`, with SIGTERM taken as Ctrl-C, so that clients keep the replies in flight."""
-    before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    # A job that a shell starts in the background ignores SIGINT, and would so ignore SIGTERM too.
+    interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)
+    terminate = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         return asyncio.run(main)
     finally:
-        signal.signal(signal.SIGTERM, before)
+        signal.signal(signal.SIGTERM, terminate)
+        signal.signal(signal.SIGINT, interrupt)
 
 
 async def map_calls(
