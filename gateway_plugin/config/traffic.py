@@ -51,7 +51,7 @@ class JudgingConfig(Section):
     budget_ms: float | None = Field(default=None, gt=0)
     audit_share: Share = 0.1
     audit_secret_env: Variable | None = None
-    calibrator: Literal["ema", "ucb", "gradient"] = "gradient"
+    calibrator: Literal["ema", "ucb", "gradient"] = "ema"
 
 
 class UpstreamConfig(Section):

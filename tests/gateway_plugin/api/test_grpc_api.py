@@ -141,11 +141,12 @@ def test_with_no_nodes_the_proxy_says_what_to_do(gateway):
 
 def test_feedback_outlives_a_restart(tmp_path):
     answer = ScoreRequest(query=QUESTION, output=GOOD, model_prior=0)
-    with Gateway(tmp_path) as gateway:
+    config = {"judging": {"calibrator": "gradient"}}
+    with Gateway(tmp_path, config) as gateway:
         [before] = gateway.client.score_batch([answer])
         for _ in range(20):
             gateway.client.feedback(answer, 0.0)
         [taught] = gateway.client.score_batch([answer])
-    with Gateway(tmp_path) as gateway:
+    with Gateway(tmp_path, config) as gateway:
         assert gateway.client.score_batch([answer]) == [taught]
     assert taught.score < before.score - 1
