@@ -1,6 +1,6 @@
 """Replays LLMRouter through a real gateway. Only the chosen model's score is revealed, as feedback.
 
-Usage: python -m benchmarks.learning {learn,degrade,poison} [DATA] [--seed N] [--exploration SHARE]
+Usage: python -m benchmarks.learning {learn,degrade,poison} [DATA] [--seed N] [--quality DIAL]
 """
 
 import hashlib
@@ -33,6 +33,7 @@ from trainers.evidence import Evidence
 from trainers.readers import read_evidence
 
 _TEST, _TRUSTED = 1000, 300
+_EXPLORATION = 0.1
 _KEYS = ("app", "liar")
 _LEFT_OF_A_FALLEN_MODEL = 0.5
 
@@ -109,9 +110,7 @@ class Replay:
 
 
 @contextmanager
-def replaying(
-    start: Evidence, offers: Sequence[Offer], exploration: float, quality: str
-) -> Iterator[Replay]:
+def replaying(start: Evidence, offers: Sequence[Offer], quality: str) -> Iterator[Replay]:
     with TemporaryDirectory() as folder, Node() as node:
         config = {
             "models": {
@@ -121,7 +120,7 @@ def replaying(
             "keys": [{"name": k, "sha256": hashlib.sha256(k.encode()).hexdigest()} for k in _KEYS],
             "routing": {"quality": quality},
             "judging": {"sample_rate": 0},
-            "learning": {"enabled": True, "exploration": exploration},
+            "learning": {"enabled": True, "exploration": _EXPLORATION},
         }
         gateway = Gateway(Path(folder), config)
         path = write_scores(Path(folder) / "start.jsonl", start)
@@ -133,8 +132,9 @@ def replaying(
 def learn(replay: Replay, parts: Parts) -> None:
     for batch in batches(parts.traffic, 3, 1200):
         replay.send(batch)
-        _, promoted = replay.retrain(parts.trusted)
-        print(f"+{len(batch.items)} requests, {promoted=}:", measure(replay.router(), parts.test))
+        version, promoted = replay.retrain(parts.trusted)
+        print(f"candidate, {promoted=}:", measure(replay.router(version), parts.test))
+    print("serving:", measure(replay.router(), parts.test))
     with TemporaryDirectory() as folder:
         full = train_router(parts.all_but_test, Store(Path(folder)), offers=replay.router().offers)
         print("trained on all:", measure(Router.load(full), parts.test))
@@ -174,13 +174,12 @@ def poison(replay: Replay, parts: Parts) -> None:
         print(f"candidate, {promoted=}:", measure(replay.router(version), parts.test))
 
 
-def main(scenario: Scenario, data: DataArgument, seed: int = 0, exploration: float = 0.1) -> None:
+def main(scenario: Scenario, data: DataArgument, seed: int = 0, quality: str = "max") -> None:
     offers = read_prices(data / "routing/llmrouter.prices.csv")
     evidence = read_evidence([data / "routing/llmrouter.jsonl.gz"])
     rng = np.random.default_rng(seed)
     parts = divide(evidence, 200 if scenario is Scenario.LEARN else 1500, rng)
-    quality = "max" if scenario is Scenario.DEGRADE else "1.0"
-    with replaying(parts.start, offers, exploration, quality) as replay:
+    with replaying(parts.start, offers, quality) as replay:
         print(f"trained on {len(parts.start.items)}:", measure(replay.router(), parts.test))
         if scenario is Scenario.LEARN:
             learn(replay, parts)

@@ -76,11 +76,13 @@ def compare(
 
 
 def fault(serving: Showing, candidate: Showing, promised: float) -> str:
-    """Quality may be given up only for a saving, and only down to what the dial promises."""
+    """Down to what the dial promises, quality may be traded for a saving, and not the reverse."""
     cheaper = candidate.cost < (1 - _COST_TOLERANCE) * serving.cost
     dearer = candidate.cost > (1 + _COST_TOLERANCE) * serving.cost
     if candidate.quality < serving.quality and not (cheaper and candidate.quality >= promised):
         return "lower quality"
     if dearer and candidate.quality <= serving.quality:
         return "dearer for no gain"
+    if dearer and serving.quality >= promised:
+        return "dearer than the dial needs"
     return ""

@@ -100,7 +100,7 @@ def test_options_that_do_not_go_together(assay, options, said):
     ("quality", "cost", "said"),
     [
         (0.8, 1.0, ""),
-        (0.81, 2.0, ""),
+        (0.81, 2.0, "dearer than the dial needs"),
         (0.76, 0.5, ""),
         (0.74, 0.5, "lower quality"),
         (0.79, 1.0, "lower quality"),
@@ -109,3 +109,7 @@ def test_options_that_do_not_go_together(assay, options, said):
 )
 def test_what_counts_as_worse(quality, cost, said):
     assert fault(Showing(0.8, 1.0), Showing(quality, cost), promised=0.75) == said
+
+
+def test_more_quality_may_cost_more_while_the_dials_promise_is_unmet():
+    assert not fault(Showing(0.7, 1.0), Showing(0.8, 2.0), promised=0.75)
