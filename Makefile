@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install tools test lint proto demo demo-live
+.PHONY: install tools test lint proto demo demo-live bench
 
 install: .venv/installed
 
@@ -36,3 +36,10 @@ demo: install
 # Calibrates two real local models, and routes between them. It downloads about 1 GB.
 demo-live: install
 	$(BIN)/python scripts/demo_live.py
+
+# Both sides are compiled first, so that neither start-up is timed with that work in it.
+bench: tools
+	@test -d '$(DATA)' || { echo 'usage: make bench DATA=folder' >&2; exit 2; }
+	bash scripts/peers/semantic-router.sh
+	-$(BIN)/python -m compileall -qq assay gateway_plugin .tools/litellm/lib
+	$(BIN)/python -m benchmarks '$(DATA)'

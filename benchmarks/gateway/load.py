@@ -2,17 +2,21 @@
 
 import json
 import re
+import secrets
 import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+
+# Sent to every server alike. LiteLLM will not start without a key.
+KEY = f"sk-{secrets.token_hex(24)}"
 
 # Each line of the file in the first argument is one request's body, and they are sent in turn.
 _SCRIPT = """
 local requests, turn = {}, 0
 function init(args)
   for body in io.lines(args[1]) do
-    local headers = {["Content-Type"] = "application/json"}
+    local headers = {["Content-Type"] = "application/json", Authorization = "Bearer " .. args[2]}
     local post = wrk.format("POST", nil, headers, body)
     table.insert(requests, body == "" and wrk.format("GET") or post)
   end
@@ -46,7 +50,7 @@ def http_load(url, bodies, connections, seconds):
         script.write_text(_SCRIPT, encoding="utf-8")
         lines.write_text("\n".join(map(json.dumps, bodies)) + "\n", encoding="utf-8")
         options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "20s", "-s", script]
-        report = subprocess.check_output(["wrk", *options, url, "--", lines], text=True)
+        report = subprocess.check_output(["wrk", *options, url, "--", lines, KEY], text=True)
     return Run(*map(float, report.splitlines()[-1].split()))
 
 

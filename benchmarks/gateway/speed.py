@@ -16,7 +16,7 @@ import yaml
 from assay.v1.router_pb2 import RouteRequest
 from benchmarks.gateway.baselines import NO_OP_PATH
 from benchmarks.gateway.bench import baseline, chats, gateway, pool, prompts, resident_megabytes
-from benchmarks.gateway.load import Run, grpc_rate, http_load
+from benchmarks.gateway.load import KEY, Run, grpc_rate, http_load
 from benchmarks.ratio import Ratio
 from tests.support.components import TOOLS
 from tests.support.processes import environment, free_port, running, wait_for
@@ -44,16 +44,19 @@ def litellm(node_url):
         LITELLM_LOCAL_MODEL_COST_MAP=True,
         LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS=True,
         LITELLM_LOG="ERROR",
+        LITELLM_MASTER_KEY=KEY,
     )
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     with tempfile.NamedTemporaryFile("w", suffix=".yaml", encoding="utf-8") as file:
         yaml.safe_dump(config, file)
+        file.flush()
         flags = ["--config", file.name, "--host", "127.0.0.1", "--port", port]
         command = [TOOLS / "litellm/bin/litellm", *flags, "--telemetry", "False"]
         started = time.monotonic()
         with running(command, env=offline, stdout=subprocess.DEVNULL) as process:
-            wait_for(lambda: urllib.request.urlopen(f"{url}/health/liveliness"), timeout=180)
+            wait_for(lambda: process.poll() or urllib.request.urlopen(f"{url}/health/liveliness"))
+            assert process.poll() is None, "LiteLLM did not start"
             yield url, time.monotonic() - started, process
 
 
