@@ -47,5 +47,5 @@ class TritonConfig(Section):
 
 class EnginesConfig(Section):
     routing: Engine = "embedded"
-    judging: Engine = "embedded"
+    judging: Engine | Literal["none"] = "embedded"
     triton: TritonConfig = TritonConfig()

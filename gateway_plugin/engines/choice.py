@@ -9,6 +9,7 @@ from gateway_plugin.artifacts.artifact import JUDGE
 from gateway_plugin.artifacts.slot import Slot
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.config import Config
+from gateway_plugin.engines.absent import NoJudging
 from gateway_plugin.engines.embedded import EmbeddedJudging, EmbeddedRouting
 from gateway_plugin.engines.fallback import FallbackJudging, FallbackRouting
 from gateway_plugin.engines.judge_process import JudgeProcess
@@ -47,7 +48,7 @@ class Engines:
         if config.engines.judging == "triton":
             self._connect(CASCADE_MODEL, triton.judging_timeout_seconds)
         self.slots: list[Slot[Any]] = []
-        self.judging = self._judging(store, config.judging.processes)
+        self.judging = self._judging(config, store)
 
     def routing(self, slot: Slot[Router]) -> RoutingEngine:
         """The engine for the pool that `slot` is loaded with."""
@@ -62,7 +63,10 @@ class Engines:
         for endpoints in self._remote.values():
             await endpoints.close()
 
-    def _judging(self, store: Store, processes: int) -> JudgingEngine:
+    def _judging(self, config: Config, store: Store) -> JudgingEngine:
+        if config.engines.judging == "none":
+            return NoJudging()
+        processes = config.judging.processes
         if CASCADE_MODEL not in self._remote:
             return self._embedded_judging(store, processes)
         from gateway_plugin.engines.triton import TritonJudging

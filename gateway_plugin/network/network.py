@@ -36,6 +36,7 @@ class Network:
         self._fleet = fleet
         self._live_scoring = live_scoring
         self._metrics = metrics
+        self._scores = config.engines.judging != "none"
         # Nodes must not be able to tell which answers will be judged.
         self._lots = random.SystemRandom()
         own_metrics = NetworkMetrics(metrics.registry)
@@ -62,7 +63,7 @@ class Network:
             if not self._fleet.find(node.tag):
                 # It left while this request was in flight, which has just made its series anew.
                 self._metrics.forget_node(node.model, node.name)
-        if exchange.call.caller is AUDITOR or not can_be_judged(exchange):
+        if not self._scores or exchange.call.caller is AUDITOR or not can_be_judged(exchange):
             return
         if node:
             self.audits.quiz(exchange, node)
