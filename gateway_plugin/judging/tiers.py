@@ -1,5 +1,6 @@
 """One judge network behind a small protocol: texts in, numbers out."""
 
+import functools
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -35,9 +36,15 @@ def spread(found: list[str], most: int) -> list[str]:
     return [found[int(place)] for place in places]
 
 
+@functools.lru_cache(1)
+def _encoder(tokenizer: bytes) -> Encoder:
+    """Tiers that have the same tokenizer share it, since it is as large as a small network."""
+    return Encoder(Tokenizer.from_buffer(tokenizer))
+
+
 class OnnxTier:
     def __init__(self, artifact: Artifact, name: str, threads: int = 1, device: int = 0) -> None:
-        self._encoder = Encoder(Tokenizer.from_file(str(artifact.file(f"{name}/tokenizer.json"))))
+        self._encoder = _encoder(artifact.file(f"{name}/tokenizer.json").read_bytes())
         self._session = open_session(artifact.file(f"{name}/model.onnx"), threads, device)
         self._most_windows = MOST_WINDOWS[name]
         self.read([("Is it warm?", "It is now.")])
