@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gateway_plugin.cells import Worker
 from gateway_plugin.config.models import read_secret
@@ -14,8 +14,7 @@ ANONYMOUS = "anonymous"
 _BURST_SECONDS = 60.0
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(NamedTuple):
     """`digest` tells apart the tokens of callers that share a name, as anonymous ones do."""
 
     name: str

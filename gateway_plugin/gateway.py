@@ -65,7 +65,6 @@ class Gateway:
         )
         self.live_scoring.listeners.append(self.recorder.note_score)
         self.observers: list[Callable[[Exchange], None]] = [
-            update_health,
             self._count,
             log_exchange,
             self.recorder.observe,
@@ -132,10 +131,10 @@ class Gateway:
         return decision
 
     def record(self, exchange: Exchange) -> None:
-        """Tell every observer of an attempt that has ended."""
+        """Note an attempt that has ended. The observers hear of it once the reply is out."""
         exchange.ended = time.monotonic()
-        for observe in self.observers:
-            observe(exchange)
+        update_health(exchange)
+        asyncio.get_running_loop().call_soon(self._observe, exchange)
 
     def count_plan(self, plan: Plan, model: str) -> None:
         """Count the routing decision, if there was one, of a request that went to `model`."""
@@ -147,6 +146,10 @@ class Gateway:
             self.metrics.count_decision(decision, mode, decision.model, model)
         else:
             self.metrics.count_decision(decision, mode, model, decision.baseline)
+
+    def _observe(self, exchange: Exchange) -> None:
+        for observe in self.observers:
+            observe(exchange)
 
     def _count(self, exchange: Exchange) -> None:
         count_exchange(self.metrics, exchange)

@@ -98,6 +98,7 @@ def token_of(context: "grpc.aio.ServicerContext[Any, Any]") -> str:
 
 def _handler(gateway: Gateway, method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
     api = f"grpc:{method.descriptor.name}"
+    reply_class = GetMessageClass(method.descriptor.output_type)
 
     # grpc cancels this coroutine when the caller's deadline passes.
     async def serve(request: Message, context: "grpc.aio.ServicerContext[Any, Any]") -> Message:
@@ -105,11 +106,12 @@ def _handler(gateway: Gateway, method: Method) -> "grpc.RpcMethodHandler[Any, An
             caller = visit.admit(token_of(context), method.role)
             remaining = context.time_remaining()
             deadline = None if remaining is None else time.monotonic() + remaining
-            return await method.handle(request, Context(caller, deadline))
+            reply = await method.handle(request, Context(caller, deadline))
+            return reply_class(**reply) if isinstance(reply, dict) else reply
         return await context.abort(visit.status.grpc, visit.message)
 
     return grpc.unary_unary_rpc_method_handler(
         serve,
         request_deserializer=GetMessageClass(method.descriptor.input_type).FromString,
-        response_serializer=GetMessageClass(method.descriptor.output_type).SerializeToString,
+        response_serializer=reply_class.SerializeToString,
     )

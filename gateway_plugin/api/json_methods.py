@@ -23,7 +23,7 @@ def json_route(gateway: Gateway, method: Method, path: str) -> web.RouteDef:
             if has_dial and fields.get("quality") == "max":
                 fields["max_quality"] = bool(fields.pop("quality"))
             reply = await method.handle(from_json(fields, request_class), Context(caller))
-            return json_response(to_json(reply))
+            return json_response(reply if isinstance(reply, dict) else to_json(reply))
         return error_response(visit)
 
     return web.post(path, serve)

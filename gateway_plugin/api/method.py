@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
@@ -10,9 +10,11 @@ from google.protobuf.message import Message
 from gateway_plugin.access import Caller
 from gateway_plugin.config.server import Role
 
+# A dict has every field of the reply's message, as JSON shows it. Over HTTP no message is built.
+Reply = Message | dict[str, Any]
 
-@dataclass(frozen=True, slots=True)
-class Context:
+
+class Context(NamedTuple):
     """`deadline` is on the monotonic clock."""
 
     caller: Caller
@@ -22,6 +24,6 @@ class Context:
 @dataclass(frozen=True)
 class Method:
     descriptor: MethodDescriptor
-    handle: Callable[[Any, Context], Awaitable[Message]]
+    handle: Callable[[Any, Context], Awaitable[Reply]]
     role: Role
     http_path: str | None = None

@@ -1,6 +1,7 @@
 """The LLM proxy: a request goes to the chosen node as it came, and its answer comes back so."""
 
 import asyncio
+import functools
 from urllib.parse import quote
 
 import orjson
@@ -16,12 +17,13 @@ from gateway_plugin.gateway import Gateway
 from gateway_plugin.protocols import PROTOCOLS
 from gateway_plugin.protocols.protocol import Protocol
 from gateway_plugin.snapshot import Mode
-from gateway_plugin.traffic.call import read_call, request_id
+from gateway_plugin.traffic.call import Call, read_call, request_id
 from gateway_plugin.traffic.exchange import Exchange, Outcome
 from gateway_plugin.traffic.plan import Plan, make_plan
 from gateway_plugin.traffic.upstream import ClientLeft
 
 _PLAIN = " !\"#$&'()*+,/:;<=>?@[\\]^`{|}"
+_quote = functools.lru_cache(1024)(functools.partial(quote, safe=_PLAIN))
 
 
 def proxy_routes(gateway: Gateway) -> list[web.RouteDef]:
@@ -54,7 +56,7 @@ def routing_headers(plan: Plan, model: str, node: str = "") -> dict[str, str]:
         headers["x-assay-artifact-version"] = decision.artifact_version
         if plan.mode is Mode.SHADOW:
             headers["x-assay-shadow-model"] = decision.model
-    return {name: quote(value, safe=_PLAIN) for name, value in headers.items() if value}
+    return {name: _quote(value) for name, value in headers.items() if value}
 
 
 class _Stream:
@@ -88,7 +90,7 @@ async def _proxy(gateway: Gateway, protocol: Protocol, request: web.Request) -> 
         caller = admit(gateway, visit, request, Role.CLIENT)
         body = await read_body(gateway, request)
         call = read_call(protocol, body, request.headers, caller, call_id)
-        plan = await make_plan(gateway.snapshot, gateway.fleet, call)
+        plan = await _plan(gateway, call)
         try:
             exchange = await gateway.dispatcher.forward(call, plan, stream.send)
             if stream.response is None:
@@ -104,6 +106,19 @@ async def _proxy(gateway: Gateway, protocol: Protocol, request: web.Request) -> 
     response = error_response(visit, protocol)
     response.headers["x-request-id"] = call_id
     return response
+
+
+async def _plan(gateway: Gateway, call: Call) -> Plan:
+    """Requests that arrive together are all read, then all routed, then all sent on.
+
+    Each stage then finds its code and tables in the CPU's cache, where the one before left them.
+    """
+    if gateway.in_flight == 1:
+        return await make_plan(gateway.snapshot, gateway.fleet, call)
+    await asyncio.sleep(0)
+    plan = await make_plan(gateway.snapshot, gateway.fleet, call)
+    await asyncio.sleep(0)
+    return plan
 
 
 def _headers(exchange: Exchange) -> dict[str, str]:

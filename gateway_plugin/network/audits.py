@@ -9,7 +9,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from gateway_plugin.access import Caller
 from gateway_plugin.config.network import AuditsConfig
@@ -96,7 +95,7 @@ class Audits:
         if not self._drawn(config.fan_out_share) or not _may_repeat(exchange.call):
             return False
         peers = self._peers(node, exchange.call, config.peers)
-        call = replace(exchange.call, caller=AUDITOR)
+        call = exchange.call._replace(caller=AUDITOR)
         return bool(peers) and self._start("peers", exchange, call, peers, "")
 
     def quiz(self, exchange: Exchange, node: Node) -> None:

@@ -1,8 +1,7 @@
 """What routing needs to know of a request, whichever protocol it came in."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -21,8 +20,7 @@ _MEDIA = {
 _TOKENS_PER_ATTACHMENT = 800
 
 
-@dataclass(frozen=True, slots=True)
-class Prompt:
+class Prompt(NamedTuple):
     """`turns` are the user's own words, oldest first: tool results are not among them."""
 
     turns: tuple[str, ...]

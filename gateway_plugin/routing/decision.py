@@ -67,8 +67,7 @@ class Comparison:
     loser: str
 
 
-@dataclass(frozen=True, slots=True)
-class RouteQuery:
+class RouteQuery(NamedTuple):
     """`turns` are the user's messages, oldest first."""
 
     turns: tuple[str, ...]

@@ -2,6 +2,7 @@
 
 import logging
 
+from gateway_plugin.telemetry.logs import write_line
 from gateway_plugin.telemetry.metrics import Metrics
 from gateway_plugin.traffic.exchange import Exchange, Outcome
 
@@ -18,19 +19,19 @@ def billed_tokens(exchange: Exchange) -> tuple[int, int]:
 
 
 def count_exchange(metrics: Metrics, exchange: Exchange) -> None:
-    model = exchange.model
-    metrics.attempts.labels(model, exchange.node_name, exchange.outcome).inc()
+    model, series, started = exchange.model, metrics.series, exchange.started
+    series(metrics.attempts, model, exchange.node_name, exchange.outcome).inc()
     if exchange.first_event is not None:
-        metrics.first_token_seconds.labels(model).observe(exchange.first_event - exchange.started)
+        series(metrics.first_token_seconds, model).observe(exchange.first_event - started)
     if exchange.outcome is Outcome.OK:
-        metrics.upstream_seconds.labels(model).observe(exchange.ended - exchange.started)
+        series(metrics.upstream_seconds, model).observe(exchange.ended - started)
     elif exchange.first_event is None:
         return
     read, written = billed_tokens(exchange)
-    metrics.tokens.labels(model, "input").inc(read)
-    metrics.tokens.labels(model, "output").inc(written)
+    series(metrics.tokens, model, "input").inc(read)
+    series(metrics.tokens, model, "output").inc(written)
     if priced := exchange.plan.config.models.get(model):
-        metrics.spend.labels(model).inc(priced.cost(read, written))
+        series(metrics.spend, model).inc(priced.cost(read, written))
 
 
 def log_exchange(exchange: Exchange) -> None:
@@ -50,4 +51,4 @@ def log_exchange(exchange: Exchange) -> None:
     }
     if decision := exchange.plan.decision:
         fields |= {"chosen": decision.model, "artifact_version": decision.artifact_version}
-    log.log(level, "%s", exchange.fault or exchange.outcome, extra={"fields": fields})
+    write_line(level, exchange.fault or exchange.outcome, fields)

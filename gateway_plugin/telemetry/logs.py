@@ -5,7 +5,7 @@ import select
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
@@ -16,20 +16,20 @@ _BACKLOG = 10_000
 _SECONDS_BETWEEN_WRITES = 0.05
 _LAST_WRITE_SECONDS = 2.0
 
+_backlog: deque[bytes] = deque(maxlen=_BACKLOG)
+
+
+def write_line(level: int, message: str, fields: Mapping[str, object]) -> None:
+    """For the line of each request, where making a `LogRecord` would be most of the work."""
+    name = logging.getLevelName(level).lower()
+    line = {"time": datetime.now(UTC), "level": name, "message": message, **fields}
+    _backlog.append(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+
 
 class _JsonHandler(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__()
-        self.backlog: deque[bytes] = deque(maxlen=_BACKLOG)
-
     def emit(self, record: logging.LogRecord) -> None:
-        line = {
-            "time": datetime.fromtimestamp(record.created, UTC),
-            "level": record.levelname.lower(),
-            "message": self.format(record).encode(errors="replace").decode(),
-            **getattr(record, "fields", {}),
-        }
-        self.backlog.append(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
+        message = self.format(record).encode(errors="replace").decode()
+        write_line(record.levelno, message, getattr(record, "fields", {}))
 
 
 def _write(backlog: deque[bytes], stop: threading.Event) -> None:
@@ -46,12 +46,12 @@ def _write(backlog: deque[bytes], stop: threading.Event) -> None:
 
 @contextmanager
 def json_logs(level: str) -> Iterator[None]:
-    handler, stop = _JsonHandler(), threading.Event()
-    logging.basicConfig(handlers=[handler], format="%(message)s", force=True)
+    stop = threading.Event()
+    logging.basicConfig(handlers=[_JsonHandler()], format="%(message)s", force=True)
     logging.getLogger("gateway_plugin").setLevel(level.upper())
     # It quotes malformed requests, and a quoted header may hold a key.
     logging.getLogger("aiohttp.server").disabled = True
-    writer = threading.Thread(target=_write, args=(handler.backlog, stop), daemon=True)
+    writer = threading.Thread(target=_write, args=(_backlog, stop), daemon=True)
     writer.start()
     try:
         yield

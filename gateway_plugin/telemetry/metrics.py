@@ -13,6 +13,7 @@ from prometheus_client import (
     Summary,
     disable_created_metrics,
 )
+from prometheus_client.metrics import MetricWrapperBase
 
 from gateway_plugin.judging.verdict import Verdict
 from gateway_plugin.routing.decision import Decision
@@ -70,6 +71,7 @@ class Metrics:
         self.unscored = counter("unscored_answers", "Sampled answers left unscored.", "cause")
         self.reloads = counter("config_reloads", "Changes of the configuration file.", "result")
         # Finding a series costs more than updating it, and these are found on every request.
+        self.series = functools.cache(MetricWrapperBase.labels)
         self._request_series = functools.cache(self._find_request_series)
         self._decision_series = functools.cache(self._find_decision_series)
 
@@ -98,6 +100,7 @@ class Metrics:
     def forget_node(self, model: str, node: str) -> None:
         for metric in (self.attempts, self.node_scores):
             metric.remove_by_labels({"model": model, "node": node})
+        self.series.cache_clear()
 
     def _find_request_series(self, api: str, code: str) -> tuple[Counter, Histogram]:
         return self.requests.labels(api, code), self.request_seconds.labels(api)

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import orjson
 
@@ -20,8 +20,7 @@ _TRACE_HEADERS = ("traceparent", "tracestate")
 _AFFINITY_CHARS = 8192
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     """`id` may be the client's choice, so it need not be unique. `headers` go on to the node.
 
     `node_tag` names the node that holds the response which this call continues.

@@ -1,7 +1,7 @@
 """From the model name that a client sent to the models that may answer."""
 
 import logging
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gateway_plugin.config import Config
 from gateway_plugin.config.traffic import AUTO, is_auto
@@ -16,8 +16,7 @@ from gateway_plugin.traffic.call import Call
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(NamedTuple):
     """`models` are in order of preference. In shadow mode they do not follow `decision`.
 
     `propensity` is the chance that the first model had, for a request that is to be learned from.

@@ -1,7 +1,8 @@
 """One request to one node, which is trusted with nothing."""
 
+import functools
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from email.utils import parsedate_to_datetime
 
 import aiohttp
@@ -27,6 +28,26 @@ class _ReplyTooLarge(Exception):
     pass
 
 
+class _Reply:
+    """A node's body, of which no more than `allowance` bytes are taken."""
+
+    def __init__(self, content: aiohttp.StreamReader, allowance: int) -> None:
+        self._content, self._allowance = content, allowance
+
+    async def piece(self) -> bytes:
+        piece = await self._content.readany()
+        self._allowance -= len(piece)
+        if self._allowance < 0:
+            raise _ReplyTooLarge
+        return piece
+
+    async def whole(self) -> bytes:
+        pieces = []
+        while piece := await self.piece():
+            pieces.append(piece)
+        return b"".join(pieces)
+
+
 class Upstream:
     def __init__(self) -> None:
         self._session = aiohttp.ClientSession(
@@ -48,17 +69,13 @@ class Upstream:
             "accept-encoding": "identity",
             "x-request-id": call.id,
         }
-        timeout = aiohttp.ClientTimeout(
-            total=limits.total_seconds,
-            sock_connect=limits.connect_seconds,
-            sock_read=limits.silence_seconds if call.stream else None,
-        )
+        silence = limits.silence_seconds if call.stream else None
         try:
             async with self._session.post(
                 node.config.url + call.protocol.path,
                 data=call.payload(node.config.model or node.model),
                 headers=headers,
-                timeout=timeout,
+                timeout=_timeout(limits.total_seconds, limits.connect_seconds, silence),
                 allow_redirects=False,
             ) as response:
                 await _receive(exchange, response, send)
@@ -70,6 +87,11 @@ class Upstream:
             exchange.end(Outcome.FAILED, "broke the connection")
         except _ReplyTooLarge:
             exchange.end(Outcome.FAILED, f"sent over {limits.max_reply_bytes} bytes")
+
+
+@functools.lru_cache(8)
+def _timeout(total: float, connect: float, silence: float | None) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(total=total, sock_connect=connect, sock_read=silence)
 
 
 def outcome_of(status: int) -> Outcome:
@@ -85,20 +107,20 @@ def outcome_of(status: int) -> Outcome:
 
 async def _receive(exchange: Exchange, response: aiohttp.ClientResponse, send: Send) -> None:
     exchange.status = response.status
-    pieces = _capped(response, exchange.plan.config.upstream.max_reply_bytes)
+    reply = _Reply(response.content, exchange.plan.config.upstream.max_reply_bytes)
     if response.status != 200:
         outcome = outcome_of(response.status)
         if outcome is Outcome.REJECTED:
-            exchange.body = b"".join([piece async for piece in pieces])
+            exchange.body = await reply.whole()
         exchange.retry_after = retry_seconds(response.headers.get("retry-after"))
         exchange.end(outcome, f"answered {response.status}")
         return
 
     answer = exchange.answer
     if response.content_type == "text/event-stream":
-        await _relay(exchange, pieces, send)
+        await _relay(exchange, reply, send)
     else:
-        body = b"".join([piece async for piece in pieces])
+        body = await reply.whole()
         try:
             exchange.call.protocol.read_reply(orjson.loads(body), answer)
         except orjson.JSONDecodeError:
@@ -110,17 +132,9 @@ async def _receive(exchange: Exchange, response: aiohttp.ClientResponse, send: S
         exchange.end(Outcome.FAILED, "did not finish its answer")
 
 
-async def _capped(response: aiohttp.ClientResponse, allowance: int) -> AsyncIterator[bytes]:
-    while piece := await response.content.readany():
-        allowance -= len(piece)
-        if allowance < 0:
-            raise _ReplyTooLarge
-        yield piece
-
-
-async def _relay(exchange: Exchange, pieces: AsyncIterator[bytes], send: Send) -> None:
+async def _relay(exchange: Exchange, reply: _Reply, send: Send) -> None:
     buffer = EventBuffer()
-    async for piece in pieces:
+    while piece := await reply.piece():
         await _pass_on(exchange, buffer.feed(piece), send)
         if exchange.answer.errored:
             return

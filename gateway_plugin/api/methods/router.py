@@ -2,13 +2,14 @@
 
 from assay.v1 import router_pb2 as pb
 from gateway_plugin.access import Caller
-from gateway_plugin.api.method import Context, Method
+from gateway_plugin.api.method import Context, Method, Reply
 from gateway_plugin.config import Config
 from gateway_plugin.config.server import Role
 from gateway_plugin.errors import InvalidInput, TooLarge
 from gateway_plugin.gateway import Gateway
 from gateway_plugin.routing.decision import (
     MAX_QUALITY,
+    NO_NEEDS,
     Comparison,
     Decision,
     Feature,
@@ -19,7 +20,7 @@ from gateway_plugin.routing.decision import (
 
 
 def methods(gateway: Gateway) -> list[Method]:
-    async def route(request: pb.RouteRequest, context: Context) -> pb.RouteResponse:
+    async def route(request: pb.RouteRequest, context: Context) -> Reply:
         query = _query(request, gateway.config, context.caller)
         return _response(await gateway.route(query, context.caller, context.deadline))
 
@@ -30,7 +31,8 @@ def methods(gateway: Gateway) -> list[Method]:
 def _query(request: pb.RouteRequest, config: Config, caller: Caller) -> RouteQuery:
     if not request.HasField("prompt"):
         raise InvalidInput("`prompt` is required")
-    if len(request.probe) > config.limits.max_batch:
+    probe = request.probe
+    if len(probe) > config.limits.max_batch:
         raise TooLarge(f"a probe holds at most {config.limits.max_batch} comparisons")
     if request.max_quality:
         quality = MAX_QUALITY
@@ -39,17 +41,18 @@ def _query(request: pb.RouteRequest, config: Config, caller: Caller) -> RouteQue
     else:
         quality = parse_quality(config.routing.quality)
     return RouteQuery(
-        (*request.earlier_turns, request.prompt),
+        (*request.earlier_turns[:], request.prompt),
         quality,
         _needs(request.needs, config.routing.max_cost_usd, caller.models),
-        tuple(Comparison(one.winner, one.loser) for one in request.probe),
+        tuple(Comparison(one.winner, one.loser) for one in probe) if probe else (),
     )
 
 
 def _needs(asked: pb.Needs, ceiling: float | None, allowed: frozenset[str] | None) -> Needs:
     """A request can narrow what the configuration and its key allow, and never widen it."""
     if not asked.ByteSize():
-        return Needs(allowed=allowed, max_cost=ceiling)
+        unbound = allowed is None and ceiling is None
+        return NO_NEEDS if unbound else Needs(allowed=allowed, max_cost=ceiling)
     if asked.allowed_models:
         named = frozenset(asked.allowed_models)
         allowed = named if allowed is None else allowed & named
@@ -66,23 +69,16 @@ def _needs(asked: pb.Needs, ceiling: float | None, allowed: frozenset[str] | Non
     )
 
 
-def _response(decision: Decision) -> pb.RouteResponse:
-    response = pb.RouteResponse(
-        model=decision.model,
-        fallbacks=decision.fallbacks,
-        baseline=decision.baseline,
-        reason=decision.reason,
-        mixture=decision.mixture,
-        truncated=decision.truncated,
-        artifact_version=decision.artifact_version,
-    )
-    for one in decision.candidates:
-        response.candidates.add(
-            model=one.model,
-            quality=one.quality,
-            cost=one.cost,
-            evidence=one.evidence,
-            output_tokens=one.output_tokens,
-            excluded=one.excluded,
-        )
-    return response
+def _response(decision: Decision) -> Reply:
+    candidates = [
+        {
+            "model": model,
+            "quality": quality,
+            "cost": cost,
+            "evidence": evidence,
+            "output_tokens": output_tokens,
+            "excluded": excluded,
+        }
+        for model, quality, cost, evidence, output_tokens, excluded in decision.candidates
+    ]
+    return decision._asdict() | {"candidates": candidates}
