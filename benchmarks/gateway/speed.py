@@ -22,7 +22,7 @@ from tests.support.components import TOOLS
 from tests.support.processes import environment, free_port, running, wait_for
 
 CHAT = "/v1/chat/completions"
-ROUNDS = 3
+ROUNDS = 9
 
 
 def in_turns(**loads):
@@ -58,6 +58,11 @@ def litellm(node_url):
             wait_for(lambda: process.poll() or urllib.request.urlopen(f"{url}/health/liveliness"))
             assert process.poll() is None, "LiteLLM did not start"
             yield url, time.monotonic() - started, process
+
+
+def memory(measure, served, peer_process):
+    sizes = map(resident_megabytes, (served.process.pid, peer_process.pid))
+    return Ratio(measure, "LiteLLM", *sizes, "MB", at_most=0.5)
 
 
 def grpc_route(served, texts):
@@ -133,9 +138,11 @@ def measure(data: Path):
             started = time.monotonic()
             with gateway(config) as served:
                 ready = time.monotonic() - started
-                memory = map(resident_megabytes, (served.process.pid, peer_process.pid))
                 yield Ratio("Start to ready", "LiteLLM", ready, peer_ready, "s", at_most=0.5)
-                yield Ratio("Resident memory", "LiteLLM", *memory, "MB", at_most=0.5)
+                yield memory("Resident memory", served, peer_process)
+            with gateway(config | {"engines": {"judging": "none"}}) as served:
+                yield memory("Resident memory, without judges", served, peer_process)
+            with gateway(config) as served:
                 yield from latency(served, texts, node, peer)
                 yield from throughput(served, texts, node, peer)
                 yield from grpc_route(served, texts)
