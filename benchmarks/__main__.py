@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks import cascade, decision, scaling
 from benchmarks.gateway import faults, speed
-from benchmarks.ratio import HEADER
+from benchmarks.ratio import HEADER, Bound
 from trainers.reports.figures import new_figure
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -36,8 +36,11 @@ def plot(ratios):
 
 def run_speed(data):
     ratios = [ratio for module in (speed, decision, cascade) for ratio in module.measure(data)]
-    fill("speed", [HEADER, *(ratio.row() for ratio in ratios)])
-    plot(ratios)
+    own = [ratio for ratio in ratios if not isinstance(ratio, Bound)]
+    bounds = [ratio.row() for ratio in ratios if isinstance(ratio, Bound)]
+    fill("speed", [HEADER, *(ratio.row() for ratio in own)])
+    fill("bounds", [HEADER.replace("Assay", "Only deciding"), *bounds])
+    plot(own)
 
 
 def run_scaling(data):

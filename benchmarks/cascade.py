@@ -22,7 +22,7 @@ from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.verdict import JudgeOptions, Submission
 
 TOP_TIER = "minilm"
-ROWS_OF_A_SET = 128
+ROWS_OF_A_SET = 120
 
 
 def measure(data: Path) -> Iterator[Ratio]:

@@ -31,3 +31,7 @@ class Ratio:
         figures = [_short(self.ours) + unit, _short(self.theirs) + unit]
         cells = [self.measure, self.peer, *figures, _short(self.ours / self.theirs), target]
         return f"| {' | '.join(cells)} | {'yes' if self.margin >= 1 else '**no**'} |"
+
+
+class Bound(Ratio):
+    """The figure of a server that only decides, in Assay's place: the best that a row can be."""

@@ -3,16 +3,28 @@
 node   an LLM server that answers at once, so that all that is left to measure is the proxy
 proxy  the least that a reverse proxy on the gateway's HTTP stack can do
 grpc   a `grpc.aio` method that does nothing
+
+`deciding-proxy` and `deciding-grpc` also read the prompt and make one routing decision, which they
+discard. No gateway on the same stack and router can do less.
 """
 
 import asyncio
 import json
 import sys
+import tempfile
+from pathlib import Path
 
 import aiohttp
 import grpc
+import orjson
 import uvloop
 from aiohttp import web
+
+from assay.v1.router_pb2 import RouteRequest
+from gateway_plugin.artifacts.artifact import ROUTER
+from gateway_plugin.artifacts.store import Store
+from gateway_plugin.routing.decision import RouteQuery
+from gateway_plugin.routing.router import Router
 
 ANSWER = "Tom has 7 apples: he began with 3 apples and bought 4 more, and 3 + 4 = 7."
 NO_OP_PATH = "/baseline.Baseline/NoOp"
@@ -46,17 +58,19 @@ async def node(port):
     await listen(port, answer)
 
 
-async def proxy(port, node_url):
+async def proxy(port, node_url, look=len):
     async def forward(request):
-        async with session.post(f"{node_url}/chat/completions", data=await request.read()) as reply:
+        look(body := await request.read())
+        async with session.post(f"{node_url}/chat/completions", data=body) as reply:
             return web.Response(body=await reply.read(), content_type="application/json")
 
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
         await listen(port, forward)
 
 
-async def no_op(port):
+async def no_op(port, look=len):
     async def nothing(request, context):
+        look(request)
         return b""
 
     _, service, method = NO_OP_PATH.split("/")
@@ -67,6 +81,22 @@ async def no_op(port):
     await server.wait_for_termination()
 
 
+def deciding(prompt_of):
+    with tempfile.TemporaryDirectory() as empty:
+        router = Store(Path(empty)).load(ROUTER, Router.load)
+    return lambda body: router.route(RouteQuery((prompt_of(body),)))
+
+
+async def deciding_proxy(port, node_url):
+    await proxy(port, node_url, deciding(lambda body: orjson.loads(body)["messages"][0]["content"]))
+
+
+async def deciding_grpc(port):
+    await no_op(port, deciding(lambda body: RouteRequest.FromString(body).prompt))
+
+
 if __name__ == "__main__":
     kind, port, *rest = sys.argv[1:]
-    uvloop.run({"node": node, "proxy": proxy, "grpc": no_op}[kind](int(port), *rest))
+    servers = {"node": node, "proxy": proxy, "grpc": no_op}
+    servers |= {"deciding-proxy": deciding_proxy, "deciding-grpc": deciding_grpc}
+    uvloop.run(servers[kind](int(port), *rest))

@@ -17,7 +17,7 @@ from assay.v1.router_pb2 import RouteRequest
 from benchmarks.gateway.baselines import NO_OP_PATH
 from benchmarks.gateway.bench import baseline, chats, gateway, pool, prompts, resident_megabytes
 from benchmarks.gateway.load import KEY, Run, grpc_rate, http_load
-from benchmarks.ratio import Ratio
+from benchmarks.ratio import Bound, Ratio
 from tests.support.components import TOOLS
 from tests.support.processes import environment, free_port, running, wait_for
 
@@ -67,46 +67,49 @@ def memory(measure, served, peer_process):
 
 def grpc_route(served, texts):
     request = RouteRequest(prompt=sorted(texts, key=len)[len(texts) // 2])
-    with baseline("grpc") as port:
-        sides = [
-            (served.address, "/assay.v1.RouterService/Route"),
-            (f"127.0.0.1:{port}", NO_OP_PATH),
-        ]
+    with baseline("grpc") as idle, baseline("deciding-grpc") as deciding:
+        sides = [(served.address, "/assay.v1.RouterService/Route")]
+        sides += [(f"127.0.0.1:{port}", NO_OP_PATH) for port in (idle, deciding)]
         rates = [[grpc_rate(*side, request, 2) for side in sides] for _ in range(ROUNDS)]
     assert served.metric("assay_requests_total", api="grpc:Route", code="ok") > rates[0][0]
-    ours, theirs = map(statistics.median, zip(*rates, strict=True))
-    yield Ratio("gRPC Route, rate", "a no-op `grpc.aio` method", ours, theirs, "/s", at_least=0.6)
+    ours, theirs, best = map(statistics.median, zip(*rates, strict=True))
+    for kind, rate in ((Ratio, ours), (Bound, best)):
+        yield kind("gRPC Route, rate", "a no-op `grpc.aio` method", rate, theirs, "/s", 0.6)
 
 
-def latency(served, texts, node, peer):
+def latency(served, texts, node, peer, deciding):
     routes, bodies = [{"prompt": text} for text in texts], chats(texts)
     runs = in_turns(
         health=lambda: http_load(served.url + "/healthz", [], 1, 1),
         route=lambda: http_load(served.url + "/v1/route", routes, 1, 1),
         node=lambda: http_load(node + CHAT, bodies, 1, 1),
         ours=lambda: http_load(served.url + CHAT, bodies, 1, 2),
+        best=lambda: http_load(deciding + CHAT, bodies, 1, 1),
         peer=lambda: http_load(peer + CHAT, bodies, 1, 3),
     )
     health, direct, ours, theirs = runs["health"].p50_ms, runs["node"], runs["ours"], runs["peer"]
-    added = ours.p50_ms - direct.p50_ms
+    added, least = ours.p50_ms - direct.p50_ms, runs["best"].p50_ms - direct.p50_ms
     yield Ratio("`POST /v1/route`, p50", "`GET /healthz`", runs["route"].p50_ms, health, at_most=3)
     yield Ratio("Proxy, added p50", "`GET /healthz`", added, health, at_most=6)
+    yield Bound("Proxy, added p50", "`GET /healthz`", least, health, at_most=6)
     yield Ratio("Proxy, added p50", "LiteLLM", added, theirs.p50_ms - direct.p50_ms, at_most=0.25)
     tails = ours.p99_ms - direct.p99_ms, theirs.p99_ms - direct.p99_ms
     yield Ratio("Proxy, added p99", "LiteLLM", *tails, at_most=0.25)
 
 
-def throughput(served, texts, node, peer):
+def throughput(served, texts, node, peer, deciding):
     bodies = chats(texts)
     with baseline("proxy", f"{node}/v1") as port:
         runs = in_turns(
             ours=lambda: http_load(served.url + CHAT, bodies, 32, 2),
             bare=lambda: http_load(f"http://127.0.0.1:{port}{CHAT}", bodies, 32, 2),
+            best=lambda: http_load(deciding + CHAT, bodies, 32, 2),
             peer=lambda: http_load(peer + CHAT, bodies, 32, 3),
         )
-    rate = runs["ours"].rate
+    rate, bare = runs["ours"].rate, runs["bare"].rate
     yield Ratio("Proxy, rate", "LiteLLM", rate, runs["peer"].rate, "/s", at_least=5)
-    yield Ratio("Proxy, rate", "a bare reverse proxy", rate, runs["bare"].rate, "/s", at_least=0.5)
+    yield Ratio("Proxy, rate", "a bare reverse proxy", rate, bare, "/s", at_least=0.5)
+    yield Bound("Proxy, rate", "a bare reverse proxy", runs["best"].rate, bare, "/s", at_least=0.5)
 
 
 def beside_busy_judges(served, texts):
@@ -142,9 +145,10 @@ def measure(data: Path):
                 yield memory("Resident memory", served, peer_process)
             with gateway(config | {"engines": {"judging": "none"}}) as served:
                 yield memory("Resident memory, without judges", served, peer_process)
-            with gateway(config) as served:
-                yield from latency(served, texts, node, peer)
-                yield from throughput(served, texts, node, peer)
+            with gateway(config) as served, baseline("deciding-proxy", f"{node}/v1") as least:
+                servers = node, peer, f"http://127.0.0.1:{least}"
+                yield from latency(served, texts, *servers)
+                yield from throughput(served, texts, *servers)
                 yield from grpc_route(served, texts)
                 yield from beside_busy_judges(served, texts)
 
