@@ -9,13 +9,15 @@ from trainers.benchmark_agent.executor.checks import plain
 
 _SAME_FROM = 0.7
 
-Shingles = frozenset[tuple[str, ...]]
+# Pairs of words, each as the number that it got when it was first met.
+Shingles = frozenset[int]
 
 
 class Seen:
     def __init__(self) -> None:
         self._texts: set[tuple[str, ...]] = set()
-        self._by_answer: dict[tuple[str, str], list[list[Shingles]]] = defaultdict(list)
+        self._numbers: dict[tuple[int, str, str], int] = defaultdict(itertools.count().__next__)
+        self._holders: dict[tuple[str, str, int], list[tuple[Shingles, ...]]] = {}
 
     def admit(self, draft: Draft) -> bool:
         """Remember the draft, unless it repeats one that was admitted."""
@@ -23,18 +25,29 @@ class Seen:
         media = checksum(draft.source.file) if draft.source.file else ""
         parts = [plain(draft.spoken or draft.question), plain(draft.context)]
         text = (media, *parts, *sorted(map(plain, draft.source.choices)))
-        shingles = list(map(_shingles, parts))
-        alike = self._by_answer[media, plain(draft.answer)]
+        shingles = tuple(itertools.starmap(self._shingles, enumerate(parts)))
+        answer = plain(draft.answer)
+        keys = [(media, answer, number) for number in _newest(shingles)]
+        alike = {other for key in keys for other in self._holders.get(key, ())}
         if text in self._texts or any(all(map(_near, shingles, other)) for other in alike):
             return False
         self._texts.add(text)
-        alike.append(shingles)
+        for key in keys:
+            self._holders.setdefault(key, []).append(shingles)
         return True
 
+    def _shingles(self, part: int, text: str) -> Shingles:
+        tokens = ["", *(token.strip(",.?!") for token in text.split()), ""]
+        return frozenset(self._numbers[part, *pair] for pair in itertools.pairwise(tokens))
 
-def _shingles(text: str) -> Shingles:
-    tokens = ["", *(token.strip(",.?!") for token in text.split()), ""]
-    return frozenset(itertools.pairwise(tokens))
+
+def _newest(parts: tuple[Shingles, ...]) -> list[int]:
+    """Two near drafts always share one of these, so no other pair need be compared.
+
+    This is the prefix filter of Chaudhuri et al. (2006). The last met tend to be the rarest.
+    """
+    numbers = sorted(itertools.chain(*parts), reverse=True)
+    return numbers[: len(numbers) - int(_SAME_FROM * len(numbers)) + 1]
 
 
 def _near(first: Shingles, second: Shingles) -> bool:
