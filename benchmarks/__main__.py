@@ -44,7 +44,7 @@ def run_speed(data):
 
 
 def run_scaling(data):
-    fill("scaling", [HEADER, *(ratio.row() for ratio in scaling.measure(data))])
+    fill("scaling", scaling.measure(data))
 
 
 def run_faults(data):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 HEADER = "| Measure | Beside | Assay | Peer | Ratio | Target | Met |\n|---|---|---|---|---|---|---|"
 
 
-def _short(number: float) -> str:
+def short(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
@@ -28,8 +28,8 @@ class Ratio:
     def row(self) -> str:
         unit = self.unit if self.unit.startswith("/") else f" {self.unit}"
         target = f"at least {self.at_least}" if self.at_least else f"at most {self.at_most}"
-        figures = [_short(self.ours) + unit, _short(self.theirs) + unit]
-        cells = [self.measure, self.peer, *figures, _short(self.ours / self.theirs), target]
+        figures = [short(self.ours) + unit, short(self.theirs) + unit]
+        cells = [self.measure, self.peer, *figures, short(self.ours / self.theirs), target]
         return f"| {' | '.join(cells)} | {'yes' if self.margin >= 1 else '**no**'} |"
 
 

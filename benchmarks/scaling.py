@@ -8,8 +8,8 @@ What is left counts as at least 0.1 s and 1 MB, because less is within the noise
 Work that is in proportion to the rows gives 10, and so falls on either side of the target.
 
 The subtraction can overstate growth. The n run partly fits in memory that starting has freed, and
-where starting takes seconds, its noise is as large as the n run's work. Each run's own figures go
-to stderr.
+where starting takes seconds, its noise is as large as the n run's work. So the whole runs are shown
+too.
 """
 
 import contextlib
@@ -30,7 +30,7 @@ from tempfile import TemporaryDirectory
 import orjson
 from threadpoolctl import threadpool_limits
 
-from benchmarks.ratio import HEADER, Ratio
+from benchmarks.ratio import short
 from gateway_plugin import cli
 from gateway_plugin.config.network import ReputationConfig, RewardsConfig
 from gateway_plugin.ledger import epochs, journal
@@ -53,8 +53,13 @@ PRELOADED = [
 
 
 def renamed(line: bytes, number: int) -> bytes:
-    """A copy that counts as a new prompt, for a set that has too few."""
+    """A copy that counts as a new prompt, for a set that has too few.
+
+    A pool's question has its words shuffled too, or it would be dropped as a near-duplicate.
+    """
     row = orjson.loads(line)
+    if words := row.get("question", "").split():
+        row["question"] = " ".join(random.Random(number).sample(words, len(words)))
     changed = {key: f"{row[key]} {number}" for key in ("id", "prompt", "question") if key in row}
     return orjson.dumps(row | changed) + b"\n"
 
@@ -119,14 +124,15 @@ class Ledger:
 CASES = (
     Ledger("ledger", POSTING, 20_000),
     Trainer("leaderboard", 300, 4000, "routing/mmlu_pro.jsonl.gz", "{file}"),
-    Trainer("train router", 60, 480, "routing/llmrouter.jsonl.gz", "{file}"),
-    Trainer("train mirt", 200, 2000, "routing/mmlu_pro.jsonl.gz", "{file} --dimensions 2"),
-    Trainer("train judge", 40, 400, "judging/qa_evouna.jsonl.gz", "{file} --epochs 1"),
-    Trainer("train sae", 25, 200, "routing/llmrouter.jsonl.gz", "{file}"),
+    Trainer("train router", 60, 1500, "routing/llmrouter.jsonl.gz", "{file}"),
+    Trainer("train mirt", 200, 6000, "routing/mmlu_pro.jsonl.gz", "{file} --dimensions 2"),
+    Trainer("train judge", 40, 1200, "judging/qa_evouna.jsonl.gz", "{file} --epochs 1"),
+    Trainer("train sae", 25, 1000, "routing/llmrouter.jsonl.gz", "{file}"),
+    Trainer("train sae --concepts 128", 25, 1000, "routing/llmrouter.jsonl.gz", "{file}"),
     Trainer(
         "build-benchmark",
         100,
-        800,
+        10_000,
         "pool/gsm8k.jsonl",
         "arithmetic --pool {pool} --size {tenth} --out set.jsonl",
     ),
@@ -148,26 +154,29 @@ def in_child(case: Trainer | Ledger, rows: int, data: Path) -> tuple[float, floa
     context.set_forkserver_preload(PRELOADED)
     with TemporaryDirectory() as folder, ProcessPoolExecutor(1, context) as child:
         case.prepare(data, rows, Path(folder))
-        seconds, megabytes = child.submit(usage, case, rows, folder).result()
-    print(f"{case.name}, {rows} rows: {seconds:.2f} s, {megabytes:.0f} MB", file=sys.stderr)
-    return seconds, megabytes
+        return child.submit(usage, case, rows, folder).result()
 
 
-def measure(data: Path, only: Sequence[str] = ()) -> Iterator[Ratio]:
+def measure(data: Path, only: Sequence[str] = ()) -> Iterator[str]:
+    """The lines of the table."""
+    yield "| Command | Rows | Resource | Whole runs | Ratio | Net of starting | Ratio | Within 10 |"
+    yield "|---" * 8 + "|"
     for case in (case for case in CASES if not only or case.name in only):
-        sizes = (GROWTH * case.rows, case.rows)
+        sizes = (case.rows, GROWTH * case.rows)
         runs = [in_child(case, rows, data) for rows in (case.tiny, *sizes)]
         for (title, unit, noise), fixed, *totals in zip(RESOURCES, *runs, strict=True):
             # The tiny run has a few rows too, whose share is put back.
-            large, small = (
+            net = [
                 max((total - fixed) * rows / (rows - case.tiny), noise)
                 for total, rows in zip(totals, sizes, strict=True)
-            )
-            what = f"{case.name}, {title} at {sizes[0]:,} rows"
-            yield Ratio(what, f"{case.rows:,} rows", large, small, unit, at_most=GROWTH)
+            ]
+            cells = [f"`{case.name}`", f"{sizes[0]:,} to {sizes[1]:,}", title]
+            for small, large in (totals, net):
+                cells += [f"{short(small)} to {short(large)} {unit}", f"{large / small:.1f}"]
+            verdict = "yes" if net[1] <= GROWTH * net[0] else "**no**"
+            yield f"| {' | '.join(cells)} | {verdict} |"
 
 
 if __name__ == "__main__":
-    print(HEADER)
-    for ratio in measure(Path(sys.argv[1]), sys.argv[2:]):
-        print(ratio.row(), flush=True)
+    for line in measure(Path(sys.argv[1]), sys.argv[2:]):
+        print(line, flush=True)
