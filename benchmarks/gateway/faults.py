@@ -25,14 +25,24 @@ MOST_SOAK_ROUNDS = 300
 
 
 def publishes(texts, url):
-    with gateway({"models": pool(url)}) as served, ThreadPoolExecutor() as threads:
-        load = threads.submit(http_load, served.url + CHAT, chats(texts), 16, 20)
-        for number in range(20):
-            republish(served.artifacts, corrupt=number == 10)
-            time.sleep(0.8)
-        run = load.result()
+    def publish(served, corrupt):
+        """It waits for the outcome, because a version that is superseded is never tried."""
+        version = republish(served.artifacts, corrupt=corrupt)
+        if corrupt:
+            wait_for(lambda: served.metric("assay_artifact_refused"))
+        else:
+            wait_for(lambda: served.metric("assay_artifact_info", version=version))
+
+    runs = []
+    with gateway({"models": pool(url)}) as served, ThreadPoolExecutor(1) as thread:
+        published = [thread.submit(publish, served, number == 10) for number in range(20)]
+        while not published[-1].done():
+            runs.append(http_load(served.url + CHAT, chats(texts), 16, 10))
+        for one in published:
+            one.result()
         refused = served.metric("assay_artifact_load_failures_total")
-    return f"{run.refused:.0f} of {run.requests:.0f} requests failed; {refused:.0f} version refused"
+    failed, sent = sum(run.refused for run in runs), sum(run.requests for run in runs)
+    return f"{failed:.0f} of {sent:.0f} requests failed; {refused:.0f} version refused"
 
 
 def bad_nodes(texts, url):
