@@ -4,6 +4,6 @@
 set -euo pipefail
 [ ! -e .tools/litellm/installed ] || exit 0
 .venv/bin/python -m venv --without-pip .tools/litellm
-.venv/bin/pip --python .tools/litellm/bin/python install --quiet --no-compile \
+.venv/bin/uv pip install --quiet --python .tools/litellm \
     'litellm[proxy]==1.108.22' grpcio 'protobuf>=6.33.5,<7'
 touch .tools/litellm/installed

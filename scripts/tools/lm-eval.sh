@@ -4,5 +4,5 @@ set -euo pipefail
 target=.tools/lm-eval
 [ ! -e $target/installed ] || exit 0
 .venv/bin/python -m venv --without-pip $target
-.venv/bin/pip --python $target/bin/python install --quiet --no-compile lm-eval==0.4.13
+.venv/bin/uv pip install --quiet --python $target lm-eval==0.4.13
 touch $target/installed
