@@ -207,18 +207,20 @@ def test_anthropic_messages_pass_through(gateway, nodes):
         client.messages.create(**ask | {"model": "nope"})
 
 
-def test_junk_gets_a_clear_refusal_and_adds_no_series(gateway):
+def test_junk_gets_a_clear_refusal_and_adds_no_series(start_gateway, nodes):
+    # On the shared gateway, other tests' answers are still being scored, which adds series.
+    gateway = start_gateway({"models": {CHEAP: model(("a", nodes["a"]))}})
+
     def junk(word):
         assert gateway.chat(model=word).json()["error"]["code"] == "not_found"
         assert gateway.chat(model=f"auto:{word}").status == 400
         assert gateway.request(f"/{word}").status == 404
         assert gateway.request("/v1/chat/completions", {"model": "auto", word: 1}).status == 400
-        return sum(
-            not one.name.startswith(("assay_score", "assay_node", "assay_cascade"))
-            for one in gateway.samples()
-        )
+        return {(one.name, *one.labels.values()) for one in gateway.samples()}
 
-    assert len({junk(f"junk{number}") for number in range(5)}) == 1
+    first = junk("junk")
+    for number in range(5):
+        assert junk(f"junk{number}") == first
 
 
 def test_a_page_of_another_site_cannot_spend_through_a_keyless_gateway(gateway):
