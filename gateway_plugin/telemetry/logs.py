@@ -32,14 +32,14 @@ class _JsonHandler(logging.Handler):
         write_line(record.levelno, message, getattr(record, "fields", {}))
 
 
-def _write(backlog: deque[bytes], stop: threading.Event) -> None:
+def _write(stop: threading.Event) -> None:
     with open(sys.stderr.fileno(), "wb", buffering=0, closefd=False) as stderr:
-        while not stop.wait(_SECONDS_BETWEEN_WRITES) or backlog:
-            while backlog:
+        while not stop.wait(_SECONDS_BETWEEN_WRITES) or _backlog:
+            while _backlog:
                 # A pipe keeps a write of this size whole, so workers' lines do not mix.
-                lines = backlog.popleft()
-                while backlog and len(lines) + len(backlog[0]) <= select.PIPE_BUF:
-                    lines += backlog.popleft()
+                lines = _backlog.popleft()
+                while _backlog and len(lines) + len(_backlog[0]) <= select.PIPE_BUF:
+                    lines += _backlog.popleft()
                 with suppress(OSError):
                     stderr.write(lines)
 
@@ -51,7 +51,7 @@ def json_logs(level: str) -> Iterator[None]:
     logging.getLogger("gateway_plugin").setLevel(level.upper())
     # It quotes malformed requests, and a quoted header may hold a key.
     logging.getLogger("aiohttp.server").disabled = True
-    writer = threading.Thread(target=_write, args=(_backlog, stop), daemon=True)
+    writer = threading.Thread(target=_write, args=(stop,), daemon=True)
     writer.start()
     try:
         yield

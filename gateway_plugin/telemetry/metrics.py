@@ -72,18 +72,17 @@ class Metrics:
         self.reloads = counter("config_reloads", "Changes of the configuration file.", "result")
         # Finding a series costs more than updating it, and these are found on every request.
         self.series = functools.cache(MetricWrapperBase.labels)
-        self._request_series = functools.cache(self._find_request_series)
-        self._decision_series = functools.cache(self._find_decision_series)
 
     def count_request(self, api: str, code: str, seconds: float) -> None:
-        count, duration = self._request_series(api, code)
-        count.inc()
-        duration.observe(seconds)
+        self.series(self.requests, api, code).inc()
+        self.series(self.request_seconds, api).observe(seconds)
 
     def count_decision(self, decision: Decision, mode: str, chosen: str, baseline: str) -> None:
         """Savings are the expected cost on `baseline` less that on `chosen`."""
-        count, spent, unrouted, saved = self._decision_series(decision.model, decision.reason, mode)
-        count.inc()
+        self.series(self.decisions, decision.model, decision.reason, mode).inc()
+        spent = self.series(self.estimated_cost, mode)
+        unrouted = self.series(self.baseline_cost, mode)
+        saved = self.series(self.savings, mode)
         costs = {candidate.model: candidate.cost for candidate in decision.candidates}
         if chosen in costs and baseline in costs:
             spent.inc(costs[chosen])
@@ -101,16 +100,3 @@ class Metrics:
         for metric in (self.attempts, self.node_scores):
             metric.remove_by_labels({"model": model, "node": node})
         self.series.cache_clear()
-
-    def _find_request_series(self, api: str, code: str) -> tuple[Counter, Histogram]:
-        return self.requests.labels(api, code), self.request_seconds.labels(api)
-
-    def _find_decision_series(
-        self, model: str, reason: str, mode: str
-    ) -> tuple[Counter, Counter, Counter, Gauge]:
-        return (
-            self.decisions.labels(model, reason, mode),
-            self.estimated_cost.labels(mode),
-            self.baseline_cost.labels(mode),
-            self.savings.labels(mode),
-        )
