@@ -8,7 +8,6 @@ The peer reads each whole pair, cut at 512 tokens, in batches sorted by length.
 
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
 import typer
@@ -16,8 +15,8 @@ import typer
 from benchmarks.judge_peers import DataArgument, held_out
 from benchmarks.judge_speed import SETS, seconds, transformers_peer
 from benchmarks.ratio import HEADER, Ratio
+from benchmarks.starter import load_starter
 from gateway_plugin.artifacts.artifact import JUDGE
-from gateway_plugin.artifacts.store import Store
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.verdict import JudgeOptions, Submission
 
@@ -27,8 +26,7 @@ ROWS_OF_A_SET = 120
 
 def measure(data: Path) -> Iterator[Ratio]:
     torch.set_num_threads(1)
-    with TemporaryDirectory() as folder:
-        cascade = Store(Path(folder)).load(JUDGE, Cascade.load)
+    cascade = load_starter(JUDGE, Cascade.load)
     peer = transformers_peer(cascade.calibration.tiers[TOP_TIER].backbone)
     ours = theirs = 0.0
     for name in SETS:

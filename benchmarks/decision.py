@@ -13,7 +13,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import typer
@@ -23,8 +22,8 @@ from tokenizers import Tokenizer
 
 from benchmarks.ratio import HEADER, Ratio
 from benchmarks.router_quality import DataArgument
+from benchmarks.starter import load_starter
 from gateway_plugin.artifacts.artifact import ROUTER
-from gateway_plugin.artifacts.store import Store
 from gateway_plugin.onnx_session import open_session
 from gateway_plugin.routing.decision import Needs, RouteQuery
 from gateway_plugin.routing.router import Router
@@ -40,8 +39,7 @@ Decide = Callable[[str], object]
 
 
 def assay() -> Decide:
-    with TemporaryDirectory() as folder:
-        router = Store(Path(folder)).load(ROUTER, Router.load)
+    router = load_starter(ROUTER, Router.load)
     return lambda text: router.route(RouteQuery((text,), needs=Needs(len(text) // 4 + 1)))
 
 

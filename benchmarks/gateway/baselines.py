@@ -11,8 +11,6 @@ discard. No gateway on the same stack and router can do less.
 import asyncio
 import json
 import sys
-import tempfile
-from pathlib import Path
 
 import aiohttp
 import grpc
@@ -21,8 +19,8 @@ import uvloop
 from aiohttp import web
 
 from assay.v1.router_pb2 import RouteRequest
+from benchmarks.starter import load_starter
 from gateway_plugin.artifacts.artifact import ROUTER
-from gateway_plugin.artifacts.store import Store
 from gateway_plugin.routing.decision import RouteQuery
 from gateway_plugin.routing.router import Router
 
@@ -82,8 +80,7 @@ async def no_op(port, look=len):
 
 
 def deciding(prompt_of):
-    with tempfile.TemporaryDirectory() as empty:
-        router = Store(Path(empty)).load(ROUTER, Router.load)
+    router = load_starter(ROUTER, Router.load)
     return lambda body: router.route(RouteQuery((prompt_of(body),)))
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.starter import load_starter
 from gateway_plugin.artifacts.artifact import ROUTER
-from gateway_plugin.artifacts.store import Store
 from gateway_plugin.routing.router import Router
 from tests.support.gateway import Gateway
 from tests.support.processes import free_port, running, wait_for
@@ -27,8 +27,7 @@ def chats(texts, model="auto"):
 
 def pool(*nodes):
     """The starter's default pool, with every model on the same nodes."""
-    with tempfile.TemporaryDirectory() as empty:
-        offers = Store(Path(empty)).load(ROUTER, Router.load).offers
+    offers = load_starter(ROUTER, Router.load).offers
     return {
         offer.name: {
             "input_usd_per_mtok": offer.input_price,
