@@ -24,7 +24,7 @@ from benchmarks.ratio import HEADER, Ratio
 from benchmarks.router_quality import DataArgument
 from benchmarks.starter import load_starter
 from gateway_plugin.artifacts.artifact import ROUTER
-from gateway_plugin.onnx_session import open_session
+from gateway_plugin.numeric.onnx_session import open_session
 from gateway_plugin.routing.decision import Needs, RouteQuery
 from gateway_plugin.routing.router import Router
 from trainers.ecc.folds import prompts_of

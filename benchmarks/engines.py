@@ -34,7 +34,7 @@ from gateway_plugin.engines.judge_process import JudgeProcess
 from gateway_plugin.engines.protocol import JudgingEngine, RoutingEngine
 from gateway_plugin.engines.triton import TritonJudging, TritonRouting
 from gateway_plugin.errors import Unavailable
-from gateway_plugin.jsonlines import read_objects
+from gateway_plugin.fileio.jsonlines import read_objects
 from gateway_plugin.judging.tiers import published_tiers
 from gateway_plugin.judging.verdict import JudgeOptions, Submission
 from gateway_plugin.routing.decision import RouteQuery

@@ -12,7 +12,7 @@ from pathlib import Path
 import orjson
 import typer
 
-from gateway_plugin.jsonlines import read_objects
+from gateway_plugin.fileio.jsonlines import read_objects
 
 WEIGHTS = {
     "qa_squad": 0.3,

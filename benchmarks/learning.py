@@ -20,7 +20,7 @@ import typer
 from benchmarks.router_quality import DataArgument
 from gateway_plugin.artifacts.artifact import ROUTER
 from gateway_plugin.artifacts.store import Store
-from gateway_plugin.prices import read_prices
+from gateway_plugin.config.prices import read_prices
 from gateway_plugin.routing.decision import Offer, RouteQuery, parse_quality
 from gateway_plugin.routing.router import Router
 from tests.support.gateway import Gateway, model

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import spearmanr
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.mirt.bank import Bank, BankItem
 from trainers.mirt.fitting import fit_mirt
 from trainers.mirt.newcomers import next_items, place_newcomers

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gateway_plugin.arrays import Bools, Floats
+from gateway_plugin.numeric.arrays import Bools, Floats
 from trainers.mirt.fitting import fit_mirt
 from trainers.mirt.parameters import sigmoid
 from trainers.mirt.validation import Forecast

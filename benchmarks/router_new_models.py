@@ -13,7 +13,7 @@ import typer
 
 from benchmarks.router_quality import DataArgument
 from gateway_plugin.cli.output import print_table
-from gateway_plugin.jsonlines import read_objects
+from gateway_plugin.fileio.jsonlines import read_objects
 from gateway_plugin.routing.decision import MAX_QUALITY, Offer
 from gateway_plugin.routing.model import RouterModel
 from gateway_plugin.routing.router import Router

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from gateway_plugin.cli.output import print_table
-from gateway_plugin.prices import read_prices
+from gateway_plugin.config.prices import read_prices
 from gateway_plugin.routing.decision import Offer
 from trainers.ecc import summary
 from trainers.ecc.evaluation import cross_validate

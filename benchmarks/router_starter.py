@@ -11,7 +11,7 @@ import typer
 
 from benchmarks.router_quality import DataArgument
 from gateway_plugin.cli.output import print_table
-from gateway_plugin.prices import read_prices
+from gateway_plugin.config.prices import read_prices
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN, parse_quality
 from gateway_plugin.routing.dial import costs
 from gateway_plugin.routing.router import Router

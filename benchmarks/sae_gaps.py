@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.artifacts.artifact import SAE
 from gateway_plugin.artifacts.store import Store
+from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.sae.atlas import Atlas
 from trainers.sae.benchmark_gaps import profile_suite
 from trainers.sae.commands import DEFAULT_ENCODER

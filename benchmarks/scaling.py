@@ -33,10 +33,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.ratio import short
 from gateway_plugin import cli
 from gateway_plugin.config.network import ReputationConfig, RewardsConfig
-from gateway_plugin.ledger import epochs, journal
-from gateway_plugin.ledger.sqlite import Sqlite
-from gateway_plugin.reputation.standing import Score
-from gateway_plugin.rewards.tallies import Work
+from gateway_plugin.network.ledger import epochs, journal
+from gateway_plugin.network.reputation.standing import Score
+from gateway_plugin.network.rewards.tallies import Work
+from gateway_plugin.storage.sqlite import Sqlite
 
 GROWTH = 10
 # Each with its unit and its noise.

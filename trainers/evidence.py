@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass, field
 import numpy as np
 import orjson
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.numeric.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from gateway_plugin.errors import BadArtifact
-from gateway_plugin.onnx_session import open_session
+from gateway_plugin.numeric.onnx_session import open_session
 
 Inputs = Mapping[str, torch.Tensor]
 _OPSET = 17

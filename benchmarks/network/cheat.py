@@ -12,7 +12,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from gateway_plugin.jsonlines import read_objects
+from gateway_plugin.fileio.jsonlines import read_objects
 from tests.support.gateway import CHEAP, Gateway, model
 from tests.support.network import call
 from tests.support.node import Node, last_text

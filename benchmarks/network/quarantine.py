@@ -14,11 +14,11 @@ from statistics import fmean, median
 from gateway_plugin.artifacts.artifact import JUDGE
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.config.network import ReputationConfig
-from gateway_plugin.jsonlines import read_objects
+from gateway_plugin.fileio.jsonlines import read_objects
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.verdict import JudgeOptions, Submission
-from gateway_plugin.reputation.board import Board
-from gateway_plugin.reputation.standing import Score, State
+from gateway_plugin.network.reputation.scoreboard import Scoreboard
+from gateway_plugin.network.reputation.standing import Score, State
 
 POLICY = ReputationConfig()
 SETS = ("qa_evouna", "qa_squad", "chat_justeval")
@@ -26,7 +26,7 @@ SETS = ("qa_evouna", "qa_squad", "chat_justeval")
 
 def rounds_until_quarantine(pools, rounds, lots):
     """By node, for those that are ever quarantined. `pools` has each node's scores."""
-    board, caught = Board(), {}
+    board, caught = Scoreboard(), {}
     for played in range(1, rounds + 1):
         for node, pool in enumerate(pools):
             board.observe(Score("", "", str(node), "judge", lots.choice(pool)), POLICY)

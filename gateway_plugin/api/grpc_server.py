@@ -11,13 +11,13 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from gateway_plugin.access import bearer_token
+from gateway_plugin.api.admission import RequestScope
 from gateway_plugin.api.method import Context, Method
-from gateway_plugin.api.traced import GrpcSpans
-from gateway_plugin.api.visit import Visit
+from gateway_plugin.api.tracing import GrpcSpans
 from gateway_plugin.config.server import TlsConfig
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.gateway import Gateway
+from gateway_plugin.runtime.access import bearer_token
+from gateway_plugin.server.gateway import Gateway
 
 if TYPE_CHECKING:
     from gateway_plugin.telemetry.tracing import Tracing
@@ -102,7 +102,7 @@ def _handler(gateway: Gateway, method: Method) -> "grpc.RpcMethodHandler[Any, An
 
     # grpc cancels this coroutine when the caller's deadline passes.
     async def serve(request: Message, context: "grpc.aio.ServicerContext[Any, Any]") -> Message:
-        with Visit(gateway, api) as visit:
+        with RequestScope(gateway, api) as visit:
             caller = visit.admit(token_of(context), method.role)
             remaining = context.time_remaining()
             deadline = None if remaining is None else time.monotonic() + remaining

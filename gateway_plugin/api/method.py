@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
-from gateway_plugin.access import Caller
 from gateway_plugin.config.server import Role
+from gateway_plugin.runtime.access import Caller
 
 # A dict has every field of the reply's message, as JSON shows it. Over HTTP no message is built.
 Reply = Message | dict[str, Any]

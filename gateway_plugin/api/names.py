@@ -2,10 +2,10 @@
 
 import re
 
-from gateway_plugin.access import ANONYMOUS, Caller
 from gateway_plugin.config.models import check_name
 from gateway_plugin.config.server import Role
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.runtime.access import ANONYMOUS, Caller
 
 
 def valid_name(name: str, field: str) -> str:

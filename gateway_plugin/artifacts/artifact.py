@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from safetensors.numpy import load_file
 
 from gateway_plugin.errors import BadArtifact, InvalidInput
-from gateway_plugin.schema import describe
+from gateway_plugin.fileio.schema import describe
 
 MANIFEST = "manifest.json"
 

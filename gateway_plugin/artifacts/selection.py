@@ -6,8 +6,8 @@ from typing import Literal, Self
 from pydantic import ValidationError
 
 from gateway_plugin.errors import BadArtifact
-from gateway_plugin.files import write_atomically
-from gateway_plugin.schema import Section, describe
+from gateway_plugin.fileio.atomic import write_atomically
+from gateway_plugin.fileio.schema import Section, describe
 
 SELECTION = "selection.json"
 

@@ -22,8 +22,8 @@ from gateway_plugin.artifacts.artifact import (
 )
 from gateway_plugin.artifacts.selection import Selection
 from gateway_plugin.errors import AssayError, BadArtifact, Conflict, InvalidInput, NotFound
-from gateway_plugin.files import locked, sync
-from gateway_plugin.home import assay_home
+from gateway_plugin.fileio.atomic import locked, sync
+from gateway_plugin.fileio.home import assay_home
 
 STARTER = Path(__file__).parent.parent / "starter"
 _ABANDONED_AFTER_SECONDS = 24 * 3600

@@ -5,21 +5,21 @@ from typing import Annotated
 
 import typer
 
-from gateway_plugin.access import Keyring
-from gateway_plugin.api.http_server import tls_context
+from gateway_plugin.api.http.server import tls_context
 from gateway_plugin.artifacts.artifact import ROUTER
 from gateway_plugin.artifacts.store import Store
-from gateway_plugin.cells import Worker
 from gateway_plugin.cli.options import ArtifactsOption, ConfigOption
 from gateway_plugin.cli.output import print_table
 from gateway_plugin.config import load_config
 from gateway_plugin.config.models import NodeConfig
 from gateway_plugin.errors import AssayError, InvalidInput, Unavailable
-from gateway_plugin.ledger.opening import open_database
 from gateway_plugin.network.audits import read_known_answers
 from gateway_plugin.nodes.probe import served_models
+from gateway_plugin.processes.worker import Worker
 from gateway_plugin.routing.router import Router
-from gateway_plugin.snapshot import check_exposure
+from gateway_plugin.runtime.access import Keyring
+from gateway_plugin.runtime.snapshot import check_exposure
+from gateway_plugin.storage.opening import open_database
 
 
 def check(

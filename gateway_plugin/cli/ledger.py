@@ -14,9 +14,9 @@ from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.config import load_config
 from gateway_plugin.config.models import check_name
 from gateway_plugin.errors import InvalidInput, NotFound
-from gateway_plugin.ledger.database import Transaction
-from gateway_plugin.ledger.opening import open_database, sqlite_path
-from gateway_plugin.spreadsheet import write_csv
+from gateway_plugin.fileio.spreadsheet import write_csv
+from gateway_plugin.storage.database import Transaction
+from gateway_plugin.storage.opening import open_database, sqlite_path
 
 
 def _check_node(name: str) -> str:

@@ -9,11 +9,11 @@ import typer
 from gateway_plugin.cli.ledger import CsvOption, NodeArgument, Printer, Rows, ledger, timestamp
 from gateway_plugin.cli.options import ConfigOption, JsonOption
 from gateway_plugin.errors import NotFound
-from gateway_plugin.ledger import journal, members
-from gateway_plugin.ledger.database import Transaction
-from gateway_plugin.ledger.documents import BANS, BOARDS
-from gateway_plugin.reputation.board import Board
-from gateway_plugin.reputation.standing import State
+from gateway_plugin.network.ledger import journal, members
+from gateway_plugin.network.ledger.documents import BANS, BOARDS
+from gateway_plugin.network.reputation.scoreboard import Scoreboard
+from gateway_plugin.network.reputation.standing import State
+from gateway_plugin.storage.database import Transaction
 
 app = typer.Typer(help="Show the nodes' reputations, and drain, ban or pardon a node.")
 
@@ -85,7 +85,7 @@ def _rows(transaction: Transaction) -> Rows:
     bans = BANS.get(transaction)
     rows = []
     for (model, name), (owner, seen) in sorted(known.items()):
-        standing = boards.get(model, Board()).standing(name, owner)
+        standing = boards.get(model, Scoreboard()).standing(name, owner)
         state = State.BANNED if name in bans else standing.state
         cells = (model, name, owner, state.value, standing.scores, *standing.reputation)
         last_seen = timestamp(seen) if seen else None

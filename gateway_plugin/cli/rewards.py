@@ -12,11 +12,11 @@ from gateway_plugin.cli.options import ConfigOption, JsonOption
 from gateway_plugin.config import load_config
 from gateway_plugin.config.network import RewardsConfig
 from gateway_plugin.errors import Conflict, NotFound
-from gateway_plugin.ledger import epochs, statements
-from gateway_plugin.ledger.database import Transaction
-from gateway_plugin.ledger.documents import POLICY
-from gateway_plugin.ledger.epochs import LARGEST_AMOUNT, Settlement
-from gateway_plugin.rewards.payouts import Payout
+from gateway_plugin.network.ledger import epochs, statements
+from gateway_plugin.network.ledger.documents import POLICY
+from gateway_plugin.network.ledger.epochs import LARGEST_AMOUNT, Settlement
+from gateway_plugin.network.rewards.payouts import Payout
+from gateway_plugin.storage.database import Transaction
 
 app = typer.Typer(help="Preview, settle and audit the pay of nodes and evaluators.")
 

@@ -10,9 +10,9 @@ from gateway_plugin.artifacts.artifact import ROUTER
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.cli.options import ArtifactsOption
 from gateway_plugin.cli.output import print_json
+from gateway_plugin.config.prices import read_prices
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.jsonlines import read_objects
-from gateway_plugin.prices import read_prices
+from gateway_plugin.fileio.jsonlines import read_objects
 from gateway_plugin.routing.decision import RouteQuery, parse_quality
 from gateway_plugin.routing.router import Router
 

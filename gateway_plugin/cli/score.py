@@ -12,7 +12,7 @@ from gateway_plugin.artifacts.store import Store
 from gateway_plugin.cli.options import ArtifactsOption
 from gateway_plugin.cli.output import print_json
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.jsonlines import read_objects
+from gateway_plugin.fileio.jsonlines import read_objects
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.verdict import JudgeOptions, Peer, Submission
 

@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from gateway_plugin.artifacts.store import Store
-from gateway_plugin.cells import Worker
 from gateway_plugin.cli.options import ArtifactsOption, ConfigOption
 from gateway_plugin.config.source import ConfigSource
-from gateway_plugin.server import run_worker
-from gateway_plugin.supervisor import supervise
+from gateway_plugin.processes.worker import Worker
+from gateway_plugin.server.supervisor import supervise
+from gateway_plugin.server.worker import run_worker
 
 Port = Annotated[int | None, typer.Option(min=0, max=65535, help="0 takes any free port.")]
 

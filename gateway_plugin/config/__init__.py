@@ -18,8 +18,8 @@ from gateway_plugin.config.traffic import (
     is_auto,
 )
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.fileio.schema import Section, describe, read_yaml
 from gateway_plugin.routing.decision import Offer
-from gateway_plugin.schema import Section, describe, read_yaml
 
 
 class Config(Section):

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from gateway_plugin.config.traffic import Seconds
-from gateway_plugin.schema import Section
+from gateway_plugin.fileio.schema import Section
 
 Engine = Literal["embedded", "triton"]
 

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from gateway_plugin.config.traffic import Count, Share
-from gateway_plugin.schema import Section
+from gateway_plugin.fileio.schema import Section
 
 
 class LearningConfig(Section):

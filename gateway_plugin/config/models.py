@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.fileio.schema import Section
 from gateway_plugin.routing.decision import Feature, Offer
-from gateway_plugin.schema import Section
 
 ProtocolName = Literal["chat", "responses", "messages"]
 

@@ -1,15 +1,15 @@
 """Untrusted nodes: who may join, how they are checked, and what they are paid."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from gateway_plugin.config.allow_list import check_pattern
 from gateway_plugin.config.models import Name, Variable
 from gateway_plugin.config.traffic import Count, Seconds, Share
-from gateway_plugin.consensus.rules import Rule
-from gateway_plugin.nodes.allow_list import check_pattern
-from gateway_plugin.schema import Section
+from gateway_plugin.fileio.schema import Section
 
 Factor = Annotated[float, Field(ge=0, le=1e6)]
 
@@ -49,11 +49,19 @@ class AuditsConfig(Section):
         return self
 
 
+class ConsensusRule(StrEnum):
+    MEAN = "mean"
+    MEDIAN = "median"
+    TRIMMED_MEAN = "trimmed_mean"
+    PAPER_TRUST = "paper_trust"
+    TRUST = "trust"
+
+
 class ConsensusConfig(Section):
     """`share` of the scored answers go before a `panel` of evaluators."""
 
     share: Share = 0.0
-    rule: Rule = Rule.TRUST
+    rule: ConsensusRule = ConsensusRule.TRUST
     panel: int = Field(default=5, ge=1, le=100)
     quorum: Count = 3
     deadline_seconds: Seconds = 60.0

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from gateway_plugin.config.models import Name, Variable
-from gateway_plugin.schema import Section
+from gateway_plugin.fileio.schema import Section
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 

@@ -6,8 +6,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from gateway_plugin.config.models import Name, Variable
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.fileio.schema import Section
 from gateway_plugin.routing.decision import parse_quality
-from gateway_plugin.schema import Section
 
 AUTO = "auto"
 

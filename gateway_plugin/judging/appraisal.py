@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.judging.forest import Forest
 from gateway_plugin.judging.views import TASKS
+from gateway_plugin.numeric.arrays import Floats
 
 APPRAISER_FILE = "features.safetensors"
 BY_FOREST, BY_LINE, HONESTY = range(3)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from gateway_plugin.arrays import Bools, Floats
+from gateway_plugin.fileio.schema import Section
 from gateway_plugin.judging.appraisal import BY_FOREST, BY_LINE, HONESTY
 from gateway_plugin.judging.composite import DEFAULT_WEIGHTS
 from gateway_plugin.judging.tiers import (
@@ -15,7 +15,7 @@ from gateway_plugin.judging.tiers import (
     QUALITY,
     USUAL_HONESTY,
 )
-from gateway_plugin.schema import Section
+from gateway_plugin.numeric.arrays import Bools, Floats
 
 CALIBRATION_FILE = "calibration.json"
 # The worst honest answer still beats a cheat.

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.errors import BadArtifact, DeadlineExceeded, InvalidInput, NotFound
 from gateway_plugin.judging.agreement import peer_agreement, reference_similarity
@@ -25,6 +24,7 @@ from gateway_plugin.judging.tiers import (
     published_tiers,
 )
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
+from gateway_plugin.numeric.arrays import Floats
 
 _NEUTRAL = 0.5
 _SUSPECT_BELOW = 0.5

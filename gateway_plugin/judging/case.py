@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.judging import checks, tricks
 from gateway_plugin.judging.tiers import MOST_WINDOWS, STRUCTURE
 from gateway_plugin.judging.verdict import Submission
 from gateway_plugin.judging.views import EVIDENCE_CHARS, Query, parse_query, windows
+from gateway_plugin.numeric.arrays import Floats
 
 LONGEST_OUTPUT = 200_000
 LONGEST_QUERY = 100_000

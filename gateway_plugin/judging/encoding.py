@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 from tokenizers import Tokenizer
 
-from gateway_plugin.arrays import Bools, Floats, Ints
 from gateway_plugin.judging.views import View, quotation
+from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 
 MARKS = 8
 WINDOW, EVIDENCE, IN_INSTRUCTION, IN_WINDOW, IN_EVIDENCE, PAIR_RECURS, QUOTED, CAPITAL = range(

@@ -13,11 +13,11 @@ from statistics import fmean
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.judging.checks import prose
 from gateway_plugin.judging.lexicon import Lexicon
 from gateway_plugin.judging.text import FUNCTION_WORDS, grams, sentences, stems, words
 from gateway_plugin.judging.views import Query, quotation
+from gateway_plugin.numeric.arrays import Floats
 
 _PRONOUNS = frozenset(words("he she it they his her their its this that but and"))
 _SPEAKER = frozenset(words("i me my let sorry please"))

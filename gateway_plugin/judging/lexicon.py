@@ -6,9 +6,9 @@ from pathlib import Path
 import orjson
 from safetensors.numpy import save_file
 
-from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.judging.text import FUNCTION_WORDS
+from gateway_plugin.numeric.arrays import Floats, Ints
 
 WORDS_FILE, VECTORS_FILE = "lexicon.json", "lexicon.safetensors"
 

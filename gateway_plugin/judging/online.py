@@ -11,8 +11,8 @@ from typing import Literal, get_args
 from pydantic import BaseModel, Field, ValidationError
 
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.fileio.schema import describe
 from gateway_plugin.judging.composite import DEFAULT_WEIGHTS, combine, shares
-from gateway_plugin.schema import describe
 
 Method = Literal["ema", "ucb", "gradient"]
 METHODS: tuple[Method, ...] = get_args(Method)

@@ -7,11 +7,11 @@ from typing import Protocol
 import numpy as np
 from tokenizers import Tokenizer
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.judging.encoding import Encoder
 from gateway_plugin.judging.views import View, parse_query, windows
-from gateway_plugin.onnx_session import open_session
+from gateway_plugin.numeric.arrays import Floats
+from gateway_plugin.numeric.onnx_session import open_session
 
 STRUCTURE = "structure"
 NETWORKS = ("textcnn", "minilm", "deberta")

@@ -10,7 +10,6 @@ from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter
 
-from gateway_plugin.access import Caller
 from gateway_plugin.config.learning import LearningConfig
 from gateway_plugin.errors import AssayError, Conflict, NotFound
 from gateway_plugin.judging.verdict import Verdict
@@ -18,10 +17,11 @@ from gateway_plugin.learning import records
 from gateway_plugin.learning.records import Judged, Served
 from gateway_plugin.learning.shortfall import Shortfall, Source
 from gateway_plugin.network.audits import AUDITOR
-from gateway_plugin.network.books import Books
+from gateway_plugin.network.ledger.writer import LedgerWriter
+from gateway_plugin.proxy.attempt import Attempt
 from gateway_plugin.routing.encoder import excerpt
-from gateway_plugin.traffic.exchange import Exchange
-from gateway_plugin.traffic.live_scoring import can_be_judged
+from gateway_plugin.runtime.access import Caller
+from gateway_plugin.runtime.scoring_queue import can_be_judged
 
 _FLUSH_SECONDS = 0.25
 _PRUNE_SECONDS = 60.0
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 class Recorder:
     def __init__(
-        self, books: Books, config: Callable[[], LearningConfig], registry: CollectorRegistry
+        self, books: LedgerWriter, config: Callable[[], LearningConfig], registry: CollectorRegistry
     ) -> None:
         self._books = books
         self._config = config
@@ -45,7 +45,7 @@ class Recorder:
             "assay_learning_records", "Evidence from traffic.", ["kind"], registry=registry
         )
 
-    def observe(self, exchange: Exchange) -> None:
+    def observe(self, exchange: Attempt) -> None:
         """A fallback's answer is left out, since its chance of being asked is unknown."""
         plan, call = exchange.plan, exchange.call
         if plan.propensity is None or exchange.model != plan.models[0]:
@@ -65,7 +65,7 @@ class Recorder:
             )
             self._served.append(served)
 
-    def note_score(self, exchange: Exchange, verdict: Verdict) -> None:
+    def note_score(self, exchange: Attempt, verdict: Verdict) -> None:
         if not _NO_JUDGMENT.isdisjoint(verdict.flags):
             return
         score = verdict.score / 10
@@ -125,7 +125,7 @@ class Recorder:
         return room
 
 
-def _expected(exchange: Exchange) -> float | None:
+def _expected(exchange: Attempt) -> float | None:
     candidates = exchange.plan.decision.candidates if exchange.plan.decision else ()
     return next((one.quality for one in candidates if one.model == exchange.model), None)
 
@@ -135,7 +135,7 @@ def _storable(prompt: str) -> str:
     return excerpt(prompt).replace("\0", " ")
 
 
-def _identity(exchange: Exchange) -> str:
+def _identity(exchange: Attempt) -> str:
     """The same for the peers that are asked a request again. A client's id need not be unique."""
     call = exchange.call
     named = f"{call.id} {exchange.model} {_storable(call.prompt.turns[-1])}"

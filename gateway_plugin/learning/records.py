@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gateway_plugin.config.learning import LearningConfig
-from gateway_plugin.ledger.database import Transaction
+from gateway_plugin.storage.database import Transaction
 
 
 class Served(NamedTuple):

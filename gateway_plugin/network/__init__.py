@@ -1,1 +1,1 @@
-"""Proof of Quality at work: it ties traffic to the judges, to reputation and to the ledger."""
+"""Untrusted nodes: membership, audits, consensus, reputation, rewards, and their ledger."""

@@ -10,29 +10,29 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from gateway_plugin.access import Caller
 from gateway_plugin.config.network import AuditsConfig
 from gateway_plugin.errors import AssayError, InvalidInput
-from gateway_plugin.jsonlines import read_objects
+from gateway_plugin.fileio.jsonlines import read_objects
 from gateway_plugin.network.metrics import NetworkMetrics
 from gateway_plugin.nodes.fleet import Fleet
 from gateway_plugin.nodes.node import Node
 from gateway_plugin.protocols import CHAT, RESPONSES
 from gateway_plugin.protocols.prompt import encode
 from gateway_plugin.protocols.protocol import Body
+from gateway_plugin.proxy.accounting import billed_tokens
+from gateway_plugin.proxy.attempt import Attempt, Outcome
+from gateway_plugin.proxy.plan import Plan
+from gateway_plugin.proxy.request import ProxyRequest, read_call, request_id
+from gateway_plugin.proxy.service import ProxyService
 from gateway_plugin.routing.decision import Feature
-from gateway_plugin.telemetry.exchanges import billed_tokens
-from gateway_plugin.traffic.call import Call, read_call, request_id
-from gateway_plugin.traffic.dispatch import Dispatcher
-from gateway_plugin.traffic.exchange import Exchange, Outcome
-from gateway_plugin.traffic.live_scoring import can_be_judged
-from gateway_plugin.traffic.plan import Plan
+from gateway_plugin.runtime.access import Caller
+from gateway_plugin.runtime.scoring_queue import can_be_judged
 
 AUDITOR = Caller("audit", b"")
 _MOST_AT_ONCE = 32
 _MOST_HIDDEN_RATIO = 20
 
-Judge = Callable[[Sequence[Exchange], str], None]
+Judge = Callable[[Sequence[Attempt], str], None]
 
 
 def read_known_answers(config: AuditsConfig) -> list[tuple[str, str]]:
@@ -52,7 +52,7 @@ def read_known_answers(config: AuditsConfig) -> list[tuple[str, str]]:
     return known
 
 
-class Allowance:
+class HourlyBudget:
     """Fills at an hourly rate, up to one hour's worth. Overspending delays the next audit."""
 
     def __init__(self) -> None:
@@ -74,7 +74,7 @@ class Audits:
     def __init__(
         self,
         fleet: Fleet,
-        dispatcher: Dispatcher,
+        dispatcher: ProxyService,
         judge: Judge,
         metrics: NetworkMetrics,
         workers: int,
@@ -85,11 +85,11 @@ class Audits:
         self._metrics = metrics
         self._workers = workers
         self._lots = random.SystemRandom()
-        self._allowance = Allowance()
+        self._allowance = HourlyBudget()
         self.known_answers: list[tuple[str, str]] = []
         self._running: set[asyncio.Task[None]] = set()
 
-    def fan_out(self, exchange: Exchange, node: Node) -> bool:
+    def fan_out(self, exchange: Attempt, node: Node) -> bool:
         """Perhaps ask other nodes too. If so, `exchange` will be judged beside their answers."""
         config = exchange.plan.config.network.audits
         if not self._drawn(config.fan_out_share) or not _may_repeat(exchange.call):
@@ -98,7 +98,7 @@ class Audits:
         call = exchange.call._replace(caller=AUDITOR)
         return bool(peers) and self._start("peers", exchange, call, peers, "")
 
-    def quiz(self, exchange: Exchange, node: Node) -> None:
+    def quiz(self, exchange: Attempt, node: Node) -> None:
         """Perhaps put a known question to the node that has just answered."""
         share = exchange.plan.config.network.audits.known_share
         if self.known_answers and self._drawn(share) and CHAT.name in node.config.protocols:
@@ -116,7 +116,7 @@ class Audits:
     def _drawn(self, share: float) -> bool:
         return share > 0 and self._lots.random() < share
 
-    def _peers(self, node: Node, call: Call, count: int) -> list[Node]:
+    def _peers(self, node: Node, call: ProxyRequest, count: int) -> list[Node]:
         """One node from each of `count` other owners, so that many names get no more audits."""
         now = time.monotonic()
         by_owner = defaultdict(list)
@@ -128,7 +128,7 @@ class Audits:
         return [self._lots.choice(nodes) for nodes in owners]
 
     def _start(
-        self, kind: str, cause: Exchange, call: Call, nodes: Sequence[Node], reference: str
+        self, kind: str, cause: Attempt, call: ProxyRequest, nodes: Sequence[Node], reference: str
     ) -> bool:
         config = cause.plan.config
         estimate = _cost(cause) * len(nodes)
@@ -147,7 +147,12 @@ class Audits:
         return result == "sent"
 
     async def _audit(
-        self, cause: Exchange, call: Call, nodes: Sequence[Node], reference: str, estimate: float
+        self,
+        cause: Attempt,
+        call: ProxyRequest,
+        nodes: Sequence[Node],
+        reference: str,
+        estimate: float,
     ) -> None:
         answers = [] if reference else [cause]
 
@@ -168,7 +173,7 @@ class Audits:
             self._judge(answers, reference)
 
 
-def _may_repeat(call: Call) -> bool:
+def _may_repeat(call: ProxyRequest) -> bool:
     """Not if the key opted out, if a tool might act twice, or if only one node has the context."""
     stateful = call.protocol is RESPONSES and any(
         call.body.get(name) for name in ("previous_response_id", "conversation", "background")
@@ -176,7 +181,7 @@ def _may_repeat(call: Call) -> bool:
     return call.caller.fan_out and Feature.TOOLS not in call.prompt.features and not stateful
 
 
-def _cost(exchange: Exchange) -> float:
+def _cost(exchange: Attempt) -> float:
     """As billed, up to a bound, or one node's false claim could use up everyone's audits."""
     model = exchange.plan.config.models.get(exchange.model)
     if model is None:
@@ -185,5 +190,5 @@ def _cost(exchange: Exchange) -> float:
     return min(max(model.cost(*billed_tokens(exchange)), counted), _MOST_HIDDEN_RATIO * counted)
 
 
-async def _discard(exchange: Exchange, events: bytes) -> None:
+async def _discard(exchange: Attempt, events: bytes) -> None:
     """Nobody is waiting for an audit's stream."""

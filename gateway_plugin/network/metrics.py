@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 if TYPE_CHECKING:
-    from gateway_plugin.network.roster import Roster
+    from gateway_plugin.network.membership import Membership
 
 _NODE_GAUGES = {
     "reputation": ("reputation", "A node's recent scores, adjusted for difficulty."),
@@ -35,8 +35,8 @@ class NetworkMetrics:
         self.rounds = counter("consensus_rounds", "Rounds that have closed.", "result")
 
 
-class RosterCollector(Collector):
-    def __init__(self, roster: "Roster") -> None:
+class MembershipCollector(Collector):
+    def __init__(self, roster: "Membership") -> None:
         self._roster = roster
 
     def collect(self) -> Iterator[Metric]:

@@ -10,18 +10,18 @@ import orjson
 from gateway_plugin.config import Config
 from gateway_plugin.errors import Conflict, Overloaded
 from gateway_plugin.judging.verdict import Verdict
-from gateway_plugin.ledger.database import Transaction
-from gateway_plugin.ledger.documents import Codec
-from gateway_plugin.ledger.journal import find_receipt, leave_receipt
-from gateway_plugin.network.books import Batch, enter
-from gateway_plugin.network.marking import Contest
-from gateway_plugin.network.network import Network
+from gateway_plugin.network.answers import AnswerSet
+from gateway_plugin.network.ledger.documents import Codec
+from gateway_plugin.network.ledger.journal import find_receipt, leave_receipt
+from gateway_plugin.network.ledger.writer import Batch, enter
+from gateway_plugin.network.monitor import Network
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN
-from gateway_plugin.scoring import Scorer
+from gateway_plugin.runtime.scoring import Scorer
+from gateway_plugin.storage.database import Transaction
 
 
 @dataclass(frozen=True, slots=True)
-class Delivery:
+class RelayedOutputs:
     """`outputs` are by node, with None for one that gave no answer."""
 
     request_id: str
@@ -51,7 +51,9 @@ class Relay:
         self._scorer = scorer
         self._waiting = 0
 
-    async def submit(self, delivery: Delivery, config: Config) -> tuple[dict[str, Verdict], bool]:
+    async def submit(
+        self, delivery: RelayedOutputs, config: Config
+    ) -> tuple[dict[str, Verdict], bool]:
         """The verdicts by node, and whether they are those of an earlier try.
 
         If the judges or the ledger fail, nothing is recorded, for or against any node.
@@ -82,7 +84,9 @@ class Relay:
         receipt = await books.write(post)
         return (receipt.verdicts, True) if receipt else (verdicts, False)
 
-    async def _judge(self, delivery: Delivery, config: Config) -> tuple[dict[str, Verdict], Batch]:
+    async def _judge(
+        self, delivery: RelayedOutputs, config: Config
+    ) -> tuple[dict[str, Verdict], Batch]:
         network, prices = self._network, config.models[delivery.model]
         if self._waiting >= config.judging.queue:
             raise Overloaded("the judges are busy")
@@ -95,7 +99,7 @@ class Relay:
             read, written = (round(len(one) / CHARS_PER_TOKEN) for one in (delivery.query, output))
             work.add_answer(written, None, prices.cost(read, written))
             entrants.append(network.entrant(delivery.model, node, "", output))
-        contest = Contest(
+        contest = AnswerSet(
             delivery.request_id,
             delivery.model,
             delivery.query,

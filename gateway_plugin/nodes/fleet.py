@@ -4,15 +4,15 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gateway_plugin.cells import Worker
 from gateway_plugin.config.models import ModelConfig, NodeConfig
 from gateway_plugin.nodes.health import Health
 from gateway_plugin.nodes.node import Node, node_tag
 from gateway_plugin.nodes.picking import preference
+from gateway_plugin.processes.worker import Worker
 
 
 @dataclass(frozen=True, slots=True)
-class Guest:
+class RegisteredNode:
     """One model of a node that registered itself."""
 
     model: str
@@ -31,7 +31,7 @@ class Fleet:
         return iter(self._by_tag.values())
 
     def configure(
-        self, models: Mapping[str, ModelConfig], guests: Iterable[Guest] = ()
+        self, models: Mapping[str, ModelConfig], guests: Iterable[RegisteredNode] = ()
     ) -> list[Node]:
         """Take these nodes, and return those that left. The rest keep their health."""
         nodes = [

@@ -1,6 +1,6 @@
 """A node's load and circuit breaker, as all workers see them."""
 
-from gateway_plugin.cells import Worker
+from gateway_plugin.processes.worker import Worker
 
 _COOLING_UNTIL, _OPEN_UNTIL, _FAILURES, _FIRST_LOAD = range(4)
 _LONGEST_COOL_DOWN = 300.0

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 
 Normalization: TypeAlias = Literal["none", "constant_norm", "layer_norm"]
 _EPSILON = 1e-5

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.errors import Conflict
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.profiles.concepts import ConceptSpace
 from gateway_plugin.profiles.dictionary import pool
 
@@ -47,7 +47,7 @@ class PromptConcepts:
 
     def __init__(self, space: ConceptSpace, model: Path) -> None:
         # Importing onnxruntime costs memory that a gateway without this artifact need not spend.
-        from gateway_plugin.onnx_session import open_session
+        from gateway_plugin.numeric.onnx_session import open_session
 
         self._session = open_session(model)
         self._tokenize = space.tokenizer()

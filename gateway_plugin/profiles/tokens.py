@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from tokenizers import Tokenizer
 
-from gateway_plugin.arrays import Bools, Ints
+from gateway_plugin.numeric.arrays import Bools, Ints
 from gateway_plugin.routing.tokens import encodable
 
 _RUN_WORDS = 6

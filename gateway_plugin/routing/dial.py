@@ -13,7 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gateway_plugin.arrays import Bools, Floats, Ints
+from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.model import RouterModel
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import ClassVar, Protocol
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 
 _HEAD_CHARS = 3072
 _TAIL_CHARS = 1024

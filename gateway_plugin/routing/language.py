@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import save_file
 
-from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.artifacts.artifact import Artifact
+from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.tokens import Tokens
 
 FOREIGNNESS = "language.safetensors"

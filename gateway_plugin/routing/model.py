@@ -10,9 +10,9 @@ import numpy as np
 import orjson
 from safetensors.numpy import save_file
 
-from gateway_plugin.arrays import Bools, Floats, Ints
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.errors import BadArtifact, InvalidInput
+from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.encoder import Encoder
 from gateway_plugin.routing.static_encoder import StaticEncoder

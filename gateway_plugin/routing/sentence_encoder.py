@@ -7,9 +7,9 @@ from typing import ClassVar, Self
 import numpy as np
 from tokenizers import Tokenizer
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import Artifact
-from gateway_plugin.onnx_session import open_session
+from gateway_plugin.numeric.arrays import Floats
+from gateway_plugin.numeric.onnx_session import open_session
 from gateway_plugin.routing.encoder import excerpt
 from gateway_plugin.routing.language import FOREIGNNESS, Language
 from gateway_plugin.routing.tokens import Tokens, encodable

@@ -12,8 +12,8 @@ from typing import ClassVar, Self
 import numpy as np
 from safetensors.numpy import save_file
 
-from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.artifacts.artifact import Artifact
+from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.encoder import READ_CHARS
 from gateway_plugin.routing.language import Language
 from gateway_plugin.routing.tokens import TERMS, Tokens

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from tokenizers import Tokenizer
 
-from gateway_plugin.arrays import Ints
 from gateway_plugin.artifacts.artifact import Artifact
+from gateway_plugin.numeric.arrays import Ints
 from gateway_plugin.routing.encoder import excerpt
 
 _TOKENIZER = "tokenizer.json"

@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
-from gateway_plugin.cells import Worker
+from gateway_plugin.processes.worker import Worker
 
 _PATIENCE_SECONDS = 3.0
 

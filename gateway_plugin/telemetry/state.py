@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 if TYPE_CHECKING:
-    from gateway_plugin.gateway import Gateway
+    from gateway_plugin.server.gateway import Gateway
 
 
 class StateCollector(Collector):

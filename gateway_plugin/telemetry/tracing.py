@@ -16,8 +16,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Span, SpanKind, StatusCode
 
-from gateway_plugin.telemetry.exchanges import billed_tokens
-from gateway_plugin.traffic.exchange import Exchange, Outcome
+from gateway_plugin.proxy.accounting import billed_tokens
+from gateway_plugin.proxy.attempt import Attempt, Outcome
 
 
 class Tracing:
@@ -45,7 +45,7 @@ class Tracing:
             set_status_on_exception=False,
         )
 
-    def observe(self, exchange: Exchange) -> None:
+    def observe(self, exchange: Attempt) -> None:
         """A span for an attempt that has ended, under its request's span or else its client's."""
         epoch = time.time() - time.monotonic()
 
@@ -72,7 +72,7 @@ class Tracing:
         span.set_status(StatusCode.ERROR, description)
 
 
-def _attributes(exchange: Exchange) -> dict[str, str | int]:
+def _attributes(exchange: Attempt) -> dict[str, str | int]:
     attributes: dict[str, str | int] = {
         "gen_ai.operation.name": "chat",
         "gen_ai.request.model": exchange.model,

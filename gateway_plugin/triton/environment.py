@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gateway_plugin.errors import Unavailable
-from gateway_plugin.files import locked
-from gateway_plugin.home import assay_home
+from gateway_plugin.fileio.atomic import locked
+from gateway_plugin.fileio.home import assay_home
 from gateway_plugin.triton.requirements import local_requirements
 
 _WHEEL = "nvidia-pytriton==0.7.0"

@@ -8,12 +8,12 @@ from typing import ClassVar
 
 import triton_python_backend_utils as backend
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import JUDGE, Artifact
 from gateway_plugin.errors import AssayError
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.case import LONGEST_OUTPUT, LONGEST_QUERY, bounded
 from gateway_plugin.judging.tiers import NETWORKS, SIGNALS, OnnxTier, Tier, published_tiers
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.triton import wire
 from gateway_plugin.triton.backend import Answer, Model, Result
 

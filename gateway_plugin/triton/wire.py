@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter, ValidationError, model_validator
 
 from gateway_plugin import errors
+from gateway_plugin.fileio.schema import Section, describe
 from gateway_plugin.judging.verdict import JudgeOptions, Peer, Submission, Verdict
 from gateway_plugin.routing.decision import (
     MAX_QUALITY,
@@ -22,7 +23,6 @@ from gateway_plugin.routing.decision import (
     RouteQuery,
     parse_quality,
 )
-from gateway_plugin.schema import Section, describe
 
 ROUTER_MODEL = "router"
 CASCADE_MODEL = "cascade"

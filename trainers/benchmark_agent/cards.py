@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
-from gateway_plugin.schema import Section
+from gateway_plugin.fileio.schema import Section
 from trainers.readers import Question
 
 _NUMBER = re.compile(r"-?\$?[\d,]+(\.\d+)?")

@@ -7,8 +7,8 @@ import yaml
 from pydantic import ValidationError
 
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.files import write_atomically
-from gateway_plugin.schema import Section, describe, read_yaml
+from gateway_plugin.fileio.atomic import write_atomically
+from gateway_plugin.fileio.schema import Section, describe, read_yaml
 
 Document = TypeVar("Document", bound=Section)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from gateway_plugin.files import write_atomically
+from gateway_plugin.fileio.atomic import write_atomically
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.output import write_lines
 

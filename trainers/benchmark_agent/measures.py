@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 from scipy.stats import ttest_rel
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from trainers.benchmark_agent.asking import prompt
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.plan import Rating

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from gateway_plugin.files import write_atomically
+from gateway_plugin.fileio.atomic import write_atomically
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.executor.building import Built
 from trainers.benchmark_agent.pool import Pool, subset_of

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.schema import Section
+from gateway_plugin.fileio.schema import Section
 from trainers.benchmark_agent.draft import Modality
 from trainers.benchmark_agent.pool import Pool, subset_of
 from trainers.benchmark_agent.tools import TOOLS

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.bradley_terry.solver import fit_strengths
 from trainers.bradley_terry.wins import count_wins
 from trainers.evidence import Evidence

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 
 _MAX_STEPS = 200
 _MAX_HALVINGS = 40

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from trainers.evidence import Evidence
 
 _CELLS_AT_ONCE = 2**22

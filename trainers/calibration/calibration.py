@@ -12,7 +12,7 @@ from gateway_plugin.artifacts.store import Store
 from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.config import load_config
 from gateway_plugin.errors import InvalidInput, Unavailable
-from gateway_plugin.files import write_atomically
+from gateway_plugin.fileio.atomic import write_atomically
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.routing.decision import Offer
 from trainers.calibration.bill import estimate

@@ -9,9 +9,9 @@ import typer
 from gateway_plugin.artifacts.artifact import ROUTER
 from gateway_plugin.cli.options import taking_options
 from gateway_plugin.config import parse_config
+from gateway_plugin.config.prices import read_prices
 from gateway_plugin.errors import Conflict, InvalidInput, NotFound
-from gateway_plugin.files import write_atomically
-from gateway_plugin.prices import read_prices
+from gateway_plugin.fileio.atomic import write_atomically
 from gateway_plugin.routing.model import RouterModel
 from trainers.calibration.calibration import Calibration
 from trainers.calibration.discovery import Served, chats, discover, draft_config

@@ -6,9 +6,9 @@ from contextlib import AsyncExitStack
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.verdict import JudgeOptions, Submission
+from gateway_plugin.numeric.arrays import Floats
 from trainers.calibration.exam import Exam
 from trainers.calibration.graders import KEYED, Grader, grade
 from trainers.calibration.pairwise import compare, pairings

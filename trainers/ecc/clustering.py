@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 from scipy.special import entr
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.routing.model import softmax, unit
 from trainers.ecc.comparisons import STRENGTH_PENALTY, Comparisons
 

@@ -10,8 +10,8 @@ from gateway_plugin.cli.options import ArtifactsOption, ConfigOption, JsonOption
 from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.cli.route import PricesOption
 from gateway_plugin.config import load_config
+from gateway_plugin.config.prices import read_prices
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.prices import read_prices
 from trainers.ecc import summary
 from trainers.ecc.evaluation import EVALUATION_STEPS, cross_validate
 from trainers.ecc.preparation import STATIC, default_pool, encoders, narrow, usable

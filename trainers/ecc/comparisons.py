@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.bradley_terry.solver import fit_strengths
 from trainers.evidence import Evidence
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN, Offer, RouteQuery, parse_quality
 from gateway_plugin.routing.dial import costs, telling_rows
 from gateway_plugin.routing.encoder import Encoder

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.routing.model import unit
 
 _OUTLIERS = 0.002

@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN
 from gateway_plugin.routing.encoder import Encoder
 from gateway_plugin.routing.model import Clusters, HeldOut, RouterModel, unit

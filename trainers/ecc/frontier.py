@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.dial import candidate_rates
 
 TARGETS = (1.0, 0.95)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.routing.model import softmax
 from trainers.ecc.clustering import Clustering
 from trainers.ecc.comparisons import Comparisons, chances

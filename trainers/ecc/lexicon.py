@@ -7,10 +7,10 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import ROUTER
 from gateway_plugin.artifacts.store import Store, open_verified
 from gateway_plugin.errors import NotFound
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.routing.language import Language
 from gateway_plugin.routing.static_encoder import StaticEncoder, Table, Vocabulary
 from gateway_plugin.routing.tokens import Tokens

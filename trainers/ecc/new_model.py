@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.artifacts.artifact import ROUTER, Artifact, Provenance
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN, Offer
 from gateway_plugin.routing.model import RouterModel
 from gateway_plugin.routing.router import Router

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from gateway_plugin.arrays import Bools, Floats, Ints
+from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 from trainers.bradley_terry.solver import fit_strengths
 from trainers.evidence import Evidence
 

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from gateway_plugin.arrays import Bools, Floats, Ints
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN, Offer
 from gateway_plugin.routing.encoder import Encoder
 from gateway_plugin.routing.model import find_column

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN
 from trainers.ecc.outcomes import Outcomes
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.feature_extraction.text import CountVectorizer
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.routing.encoder import excerpt
 from gateway_plugin.routing.router import Router
 from gateway_plugin.routing.tokens import encodable

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.artifacts.artifact import ROUTER, Provenance
 from gateway_plugin.artifacts.store import Store
+from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.model import HeldOut, RouterModel
 from gateway_plugin.routing.router import Router

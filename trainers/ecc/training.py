@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import ROUTER, Artifact, Provenance
 from gateway_plugin.artifacts.store import Store
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.router import Router
 from trainers.ecc.evaluation import Evaluation, review

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.static_encoder import Table, Vocabulary
 from gateway_plugin.routing.tokens import MARKS, Tokens
 from trainers.ecc.lexicon import token_frequencies

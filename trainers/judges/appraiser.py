@@ -4,10 +4,10 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 
-from gateway_plugin.arrays import Bools, Floats
 from gateway_plugin.judging.appraisal import Appraiser, Line
 from gateway_plugin.judging.forest import Forest
 from gateway_plugin.judging.views import TASKS
+from gateway_plugin.numeric.arrays import Bools, Floats
 from trainers.judges.samples import Sample
 
 _FEWEST_ROWS = 30

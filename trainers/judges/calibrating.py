@@ -8,7 +8,6 @@ import numpy as np
 from scipy.optimize import minimize, nnls
 from scipy.special import expit
 
-from gateway_plugin.arrays import Bools, Floats
 from gateway_plugin.judging.calibration import (
     Blend,
     TaskFit,
@@ -17,6 +16,7 @@ from gateway_plugin.judging.calibration import (
     spread,
 )
 from gateway_plugin.judging.views import TASKS
+from gateway_plugin.numeric.arrays import Bools, Floats
 from trainers.judges.samples import Sample
 
 COVERAGE = 0.9

@@ -14,7 +14,7 @@ from gateway_plugin.artifacts.store import Store
 from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption
 from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.files import write_atomically
+from gateway_plugin.fileio.atomic import write_atomically
 from trainers.judges.labelling import grade_all, unlabelled
 from trainers.judges.rows import Part, cap, check_trainable, hold_out_together, of_part, read_judged
 from trainers.llm import CallFailed, run

@@ -8,13 +8,13 @@ from itertools import zip_longest
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.case import LONGEST_OUTPUT, LONGEST_QUERY, bounded
 from gateway_plugin.judging.tiers import STRUCTURE, OnnxTier, Tier, published_tiers
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
 from gateway_plugin.judging.views import parse_query
+from gateway_plugin.numeric.arrays import Floats
 from trainers.judges.cheats import Forger
 from trainers.judges.examples import GOOD
 from trainers.judges.rows import Part, Row

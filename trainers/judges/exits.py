@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from gateway_plugin.arrays import Bools, Floats
 from gateway_plugin.judging.calibration import TaskFit
+from gateway_plugin.numeric.arrays import Bools, Floats
 from trainers.judges.calibrating import FEWEST_ROWS, Readings
 from trainers.judges.samples import Sample
 from trainers.judges.statistics import pearson

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.judging.views import View, parse_query, windows
-from gateway_plugin.onnx_session import open_session
+from gateway_plugin.numeric.arrays import Floats
+from gateway_plugin.numeric.onnx_session import open_session
 from trainers import onnx_export
 from trainers.judges.networks import signals
 from trainers.judges.rows import Row

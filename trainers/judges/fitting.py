@@ -11,7 +11,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from safetensors import safe_open
 from safetensors.torch import save
 
-from gateway_plugin.files import write_atomically
+from gateway_plugin.fileio.atomic import write_atomically
 from trainers.judges.backbones import Recipe
 from trainers.judges.examples import Example, collate, plan_batches
 from trainers.judges.losses import loss

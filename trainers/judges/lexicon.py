@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from tokenizers import Tokenizer
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.judging.lexicon import Lexicon
 from gateway_plugin.judging.text import words
+from gateway_plugin.numeric.arrays import Floats
 from trainers.judges.rows import Row
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import JUDGE, Artifact, Provenance
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.judging.appraisal import Appraiser
@@ -19,6 +18,7 @@ from gateway_plugin.judging.lexicon import Lexicon
 from gateway_plugin.judging.tiers import NETWORKS, STRUCTURE, OnnxTier, published_tiers
 from gateway_plugin.judging.verdict import JudgeOptions, Submission
 from gateway_plugin.judging.views import TASKS
+from gateway_plugin.numeric.arrays import Floats
 from trainers.judges.appraiser import fit_appraiser
 from trainers.judges.calibrating import Readings, fit_tier
 from trainers.judges.exits import fit_exits

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from gateway_plugin.arrays import Bools, Floats
 from gateway_plugin.judging.case import Case
 from gateway_plugin.judging.features import measure
 from gateway_plugin.judging.lexicon import Lexicon
 from gateway_plugin.judging.verdict import Submission
+from gateway_plugin.numeric.arrays import Bools, Floats
 from trainers.judges.examples import variants
 from trainers.judges.rows import Part, Row
 from trainers.progress import progress

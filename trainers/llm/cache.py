@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from gateway_plugin.errors import InvalidInput, Unavailable
-from gateway_plugin.home import assay_home
+from gateway_plugin.fileio.home import assay_home
 from trainers.llm.messages import Reply
 
 FORMAT_VERSION = 1

@@ -8,7 +8,7 @@ from typing import TypeVar
 import orjson
 from pydantic import BaseModel, ValidationError
 
-from gateway_plugin.schema import describe
+from gateway_plugin.fileio.schema import describe
 from trainers.llm.messages import Message, user
 
 Shape = TypeVar("Shape", bound=BaseModel)

@@ -10,8 +10,8 @@ import numpy as np
 import orjson
 from safetensors.numpy import save_file
 
-from gateway_plugin.arrays import Bools, Floats, Ints
 from gateway_plugin.artifacts.artifact import Artifact
+from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 from gateway_plugin.profiles.abilities import Abilities
 from trainers.evidence import Item
 from trainers.mirt.parameters import Gaussians, Parameters

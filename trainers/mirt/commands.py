@@ -9,12 +9,12 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from gateway_plugin.arrays import Bools
 from gateway_plugin.artifacts.artifact import MIRT, Artifact
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption
 from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.errors import NotFound
+from gateway_plugin.numeric.arrays import Bools
 from trainers.mirt.bank import Bank
 from trainers.mirt.newcomers import Newcomer, answers_on, place_newcomers
 from trainers.mirt.records import item_records, model_records

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from trainers.mirt.parameters import Gaussians, Parameters
 from trainers.mirt.placement import place_models
 from trainers.mirt.quadrature import fit_quadrature, suits_quadrature

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway_plugin.arrays import Bools, Floats
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.numeric.arrays import Bools, Floats
 from trainers.evidence import Evidence
 from trainers.mirt.bank import Bank, BankItem
 from trainers.mirt.parameters import Gaussians, Logits, chances_at

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 
 
 @dataclass(frozen=True)

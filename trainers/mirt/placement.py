@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from trainers.mirt.parameters import Gaussians, sigmoid
 
 

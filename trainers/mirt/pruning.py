@@ -8,8 +8,8 @@ bias does not, which is why the tilt does too.
 
 import numpy as np
 
-from gateway_plugin.arrays import Bools, Floats, Ints
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 from trainers.mirt.bank import Bank
 from trainers.mirt.suspects import sound_items
 

@@ -9,7 +9,7 @@ from itertools import combinations, product
 import numpy as np
 from scipy.optimize import minimize
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from trainers.mirt.parameters import Gaussians, Parameters, flat, outer, sigmoid, with_constant
 from trainers.mirt.scores import answer_counts
 

@@ -10,10 +10,10 @@ import numpy as np
 import orjson
 from matplotlib.figure import Figure
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.artifacts.artifact import Artifact
-from gateway_plugin.files import write_atomically
-from gateway_plugin.spreadsheet import write_csv
+from gateway_plugin.fileio.atomic import write_atomically
+from gateway_plugin.fileio.spreadsheet import write_csv
+from gateway_plugin.numeric.arrays import Floats
 from trainers.mirt.bank import Bank
 from trainers.mirt.records import Record, item_records, model_records, spread
 from trainers.mirt.scores import mean_scores

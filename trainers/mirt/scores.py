@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gateway_plugin.arrays import Bools, Floats, Ints
+from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 
 
 def answer_counts(scores: Floats) -> Ints:

@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.files import write_atomically
+from gateway_plugin.fileio.atomic import write_atomically
 from trainers.mirt.bank import Bank, BankItem
 from trainers.mirt.pruning import prune_bank
 from trainers.progress import note

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.mirt.bank import Bank, rows_by_name
 from trainers.mirt.scores import answer_counts, correlations, mean_scores
 from trainers.readers.rows import listed

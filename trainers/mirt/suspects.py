@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from gateway_plugin.arrays import Bools, Ints
+from gateway_plugin.numeric.arrays import Bools, Ints
 from trainers.mirt.bank import Bank
 from trainers.mirt.scores import answer_counts, mean_scores
 

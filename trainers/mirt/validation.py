@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.mirt.fitting import fit_mirt
 from trainers.mirt.rotation import aligned
 from trainers.mirt.scores import answer_counts, correlations

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from trainers.mirt.parameters import Gaussians, Logits, Parameters, flat
 
 _MOST_ROUNDS = 100

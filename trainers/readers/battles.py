@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from gateway_plugin.delimited import column_key
+from gateway_plugin.fileio.delimited import column_key
 from trainers.progress import note
 from trainers.readers.cells import (
     ITEM_ID,

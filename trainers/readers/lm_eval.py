@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from gateway_plugin.delimited import column_key
+from gateway_plugin.fileio.delimited import column_key
 from trainers.progress import note
 from trainers.readers.cells import PROMPT, score_of
 from trainers.readers.rows import Row, as_id, as_text

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gateway_plugin.delimited import read_text
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.fileio.delimited import read_text
 from trainers.llm.messages import AUDIO_TYPES, IMAGE_TYPES, Message
 from trainers.readers.cells import ITEM_ID, PROMPT, TASK, prompt_of
 from trainers.readers.rows import Row, as_text, read_rows, suffix

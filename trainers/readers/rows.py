@@ -8,8 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gateway_plugin.delimited import clean_text, column_key, parse_number, parse_table, read_text
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.fileio.delimited import (
+    clean_text,
+    column_key,
+    parse_number,
+    parse_table,
+    read_text,
+)
 from trainers.progress import note
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}

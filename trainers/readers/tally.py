@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from trainers.evidence import Battles, Evidence, Item
 from trainers.progress import note
 from trainers.readers.rows import listed

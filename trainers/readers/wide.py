@@ -9,9 +9,9 @@ from itertools import chain
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
-from gateway_plugin.delimited import column_key
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.fileio.delimited import column_key
+from gateway_plugin.numeric.arrays import Floats
 from trainers.progress import note
 from trainers.readers.cells import (
     ITEM_ID,

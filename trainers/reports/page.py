@@ -8,7 +8,7 @@ import jinja2
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from gateway_plugin.files import write_atomically
+from gateway_plugin.fileio.atomic import write_atomically
 
 
 def write_page(path: Path, template: Path, **values: object) -> None:

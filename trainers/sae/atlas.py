@@ -13,9 +13,9 @@ from pydantic import TypeAdapter
 from safetensors.numpy import save_file
 from scipy import sparse
 
-from gateway_plugin.arrays import Ints
 from gateway_plugin.artifacts.artifact import SAE, Artifact, Provenance
 from gateway_plugin.artifacts.store import Store
+from gateway_plugin.numeric.arrays import Ints
 from gateway_plugin.profiles.concepts import ConceptSpace
 from gateway_plugin.profiles.gaps import GAPS, ONNX, Gap, KnownGaps, read_gaps
 from gateway_plugin.profiles.tokens import Tokens

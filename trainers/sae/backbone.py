@@ -7,8 +7,8 @@ import torch
 import transformers
 from torch.nn.utils.rnn import pad_sequence
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.profiles.tokens import Tokens
 
 _BATCH_TOKENS = 2048

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.profiles.concepts import ConceptSpace
 from gateway_plugin.profiles.tokens import Tokens
 from trainers.evidence import Item

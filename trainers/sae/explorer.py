@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import sparse
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.profiles.tokens import Tokens
 from trainers.progress import progress
 from trainers.reports.figures import new_figure

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from sklearn.metrics.pairwise import paired_cosine_distances
 
-from gateway_plugin.arrays import Ints
 from gateway_plugin.errors import BadArtifact
+from gateway_plugin.numeric.arrays import Ints
 from gateway_plugin.profiles.concepts import ConceptSpace
 from gateway_plugin.profiles.gaps import PromptConcepts
 from trainers import onnx_export

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from gateway_plugin.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.profiles.dictionary import Dictionary, Normalization, normalize
 from trainers.progress import progress
 

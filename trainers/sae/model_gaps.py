@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.profiles.gaps import Gap
 from trainers.sae.atlas import Concept
 from trainers.sae.scores import Activations, ratio

@@ -11,10 +11,10 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.fileio.schema import describe
+from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.profiles.dictionary import Dictionary, Normalization
-from gateway_plugin.schema import describe
 from trainers.readers import read_rows
 
 _CONFIG, _WEIGHTS = "cfg.json", "sae_weights.safetensors"

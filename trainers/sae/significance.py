@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.sae.scores import Activations, group_sums, ratio
 
 _FEWEST_ITEMS = 5

@@ -5,7 +5,7 @@ from typing import IO
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.progress import progress
 
 _BUFFER_TOKENS = 2**14

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.errors import InvalidInput, NotFound
+from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.profiles.tokens import word_runs
 from trainers.evidence import Item
 from trainers.progress import note

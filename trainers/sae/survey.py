@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from gateway_plugin.arrays import Floats, Ints
+from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.profiles.dictionary import pool
 from gateway_plugin.profiles.tokens import Tokens
 from trainers.progress import progress

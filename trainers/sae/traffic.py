@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
-from gateway_plugin.arrays import Bools
+from gateway_plugin.numeric.arrays import Bools
 from gateway_plugin.profiles.tokens import Tokens
 from trainers.evidence import Item
 from trainers.progress import note

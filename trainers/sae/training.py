@@ -9,9 +9,9 @@ from typing import IO, Self
 
 import numpy as np
 
-from gateway_plugin.arrays import Ints
 from gateway_plugin.artifacts.artifact import Provenance
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.numeric.arrays import Ints
 from gateway_plugin.profiles.concepts import ConceptSpace, Source
 from gateway_plugin.profiles.dictionary import Dictionary, normalize
 from gateway_plugin.profiles.tokens import PromptTokenizer, Tokens

@@ -13,7 +13,7 @@ from gateway_plugin.artifacts.store import Store
 from gateway_plugin.cli.options import ArtifactsOption, ConfigOption, JsonOption, SeedOption
 from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.config import load_config
-from gateway_plugin.consensus.rules import Rule
+from gateway_plugin.config.network import ConsensusRule
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.judging.cascade import Cascade
 from trainers.judges.rows import Row, read_judged
@@ -94,15 +94,15 @@ def _prompts(rows: Sequence[Row], cascade: Cascade, lots: random.Random) -> list
     return prompts_of(chosen, replies)
 
 
-def _print_tables(trials: Sequence[Trial], plays: Sequence[Play], rule: Rule) -> None:
+def _print_tables(trials: Sequence[Trial], plays: Sequence[Play], rule: ConsensusRule) -> None:
     shown = {(one.attack, one.rule): one for one in trials if one.share == _SHOWN_SHARE}
     print(f"Consensus error with {_SHOWN_SHARE:.0%} malicious evaluators")
     print_table(
-        ["attack", *Rule, f"attacker's pay ({rule})"],
+        ["attack", *ConsensusRule, f"attacker's pay ({rule})"],
         [
             [
                 attack,
-                *(f"{shown[attack, each].error:.2f}" for each in Rule),
+                *(f"{shown[attack, each].error:.2f}" for each in ConsensusRule),
                 f"{shown[attack, rule].attacker_pay:.0%}",
             ]
             for attack in Attack

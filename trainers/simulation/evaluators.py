@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from statistics import fmean
 
-from gateway_plugin.config.network import NetworkConfig
-from gateway_plugin.consensus.rules import FIRST_TRUST, Rule, agree, draw_panel
-from gateway_plugin.rewards.payouts import pay
-from gateway_plugin.rewards.tallies import MILLI, Service, Tallies
+from gateway_plugin.config.network import ConsensusRule, NetworkConfig
+from gateway_plugin.network.consensus import FIRST_TRUST, agree, draw_panel
+from gateway_plugin.network.rewards.payouts import pay
+from gateway_plugin.network.rewards.tallies import MILLI, EvaluatorWork, Tallies
 
 SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5)
 _BUDGET = 10**9
@@ -35,7 +35,7 @@ class Trial:
 
     attack: Attack
     share: float
-    rule: Rule
+    rule: ConsensusRule
     error: float
     attacker_pay: float | None
 
@@ -55,7 +55,7 @@ def sweep(
     for share in SHARES:
         attackers = set(evaluators[: round(share * len(evaluators))])
         rounds = _rounds(truths, evaluators, attackers, attack, honest_noise, random.Random(seed))
-        for rule in Rule:
+        for rule in ConsensusRule:
             error, paid = _replay(rounds, rule, config, random.Random(seed))
             ratio = None
             if attackers:
@@ -101,7 +101,7 @@ def _lie(attack: Attack, belief: float, agreed: float, lots: random.Random) -> f
 
 
 def _replay(
-    rounds: Sequence[Round], rule: Rule, config: NetworkConfig, lots: random.Random
+    rounds: Sequence[Round], rule: ConsensusRule, config: NetworkConfig, lots: random.Random
 ) -> tuple[float, Counter[str]]:
     """The error counts from the first round, when nobody is yet trusted more than another."""
     trust = dict.fromkeys(rounds[0].votes, FIRST_TRUST)
@@ -115,6 +115,6 @@ def _replay(
         errors.append(abs(agreement.score - one.truth))
         votes.update(panel)
         closeness.update({name: round(MILLI * near) for name, near in agreement.closeness.items()})
-    services = [Service(name, count, 0, closeness[name], 0) for name, count in votes.items()]
+    services = [EvaluatorWork(name, count, 0, closeness[name], 0) for name, count in votes.items()]
     payouts = pay(Tallies([], [], services), _BUDGET, config.rewards, {})
     return fmean(errors), Counter({payout.node: payout.amount for payout in payouts})

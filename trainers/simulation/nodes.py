@@ -14,15 +14,15 @@ from pathlib import Path
 from gateway_plugin.config import Config
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
-from gateway_plugin.ledger import epochs, journal
-from gateway_plugin.ledger.database import Transaction
-from gateway_plugin.ledger.documents import BOARDS
-from gateway_plugin.ledger.sqlite import Sqlite
-from gateway_plugin.network.books import Batch
-from gateway_plugin.network.marking import Contest, Entrant, Marker
-from gateway_plugin.reputation.standing import State
-from gateway_plugin.reputation.steering import sampling_rate, traffic_weights
+from gateway_plugin.network.answers import AnswerSet, NodeAnswer, RecordBuilder
+from gateway_plugin.network.ledger import epochs, journal
+from gateway_plugin.network.ledger.documents import BOARDS
+from gateway_plugin.network.ledger.writer import Batch
+from gateway_plugin.network.reputation.standing import State
+from gateway_plugin.network.reputation.steering import sampling_rate, traffic_weights
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN
+from gateway_plugin.storage.database import Transaction
+from gateway_plugin.storage.sqlite import Sqlite
 from trainers.judges.rows import Row
 
 _MODEL = "model"
@@ -112,7 +112,7 @@ class _Game:
         self._ledger = ledger
         self._config = config
         self._lots = random.Random(seed)
-        self._marker = Marker(random.Random(seed))
+        self._marker = RecordBuilder(random.Random(seed))
         count = _SPLITS if strategy is Strategy.SPLITTING else 1
         self._names = [f"{_PLAYER}-{number}" for number in range(count)]
 
@@ -156,5 +156,7 @@ class _Game:
         claimed = _INFLATION * (read + written) if strategy is Strategy.INFLATING_USAGE else written
         work.add_answer(written, claimed, (read + written) / 1e6)
         if sampled:
-            contest = Contest("", _MODEL, prompt.query, [Entrant(node, reply.output)], private=True)
+            contest = AnswerSet(
+                "", _MODEL, prompt.query, [NodeAnswer(node, reply.output)], private=True
+            )
             batch.records += self._marker.records(contest, [reply.verdict], self._config)

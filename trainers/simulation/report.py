@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from gateway_plugin.consensus.rules import Rule
+from gateway_plugin.config.network import ConsensusRule
 from trainers.reports.figures import new_figure
 from trainers.reports.page import write_page
 from trainers.simulation.evaluators import Attack, Trial
@@ -30,7 +30,7 @@ def write_report(path: Path, trials: Sequence[Trial], plays: Sequence[Play], **r
 def _plot(trials: Sequence[Trial], measure: str, label: str) -> Figure:
     figure, axes = new_figure(5.2, 3.6)
     # Hollow markers of different shapes, since the paper's rule lies right on top of the mean.
-    for rule, marker in zip(Rule, "s^vxo", strict=True):
+    for rule, marker in zip(ConsensusRule, "s^vxo", strict=True):
         own = [one for one in trials if one.rule is rule and getattr(one, measure) is not None]
         values = [getattr(one, measure) for one in own]
         axes.plot(

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats, Ints
 from gateway_plugin.learning.records import Record, Served
 from gateway_plugin.learning.shortfall import Source
+from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.ecc.folds import prompt_key
 from trainers.evidence import Evidence, Item
 

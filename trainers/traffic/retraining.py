@@ -14,8 +14,8 @@ from gateway_plugin.config import Config
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.learning import records
 from gateway_plugin.learning.records import Record
-from gateway_plugin.ledger.opening import open_database
 from gateway_plugin.routing.router import Router
+from gateway_plugin.storage.opening import open_database
 from trainers.ecc.fitting import digests
 from trainers.ecc.folds import prompt_key, prompts_of
 from trainers.ecc.preparation import STATIC, narrow

@@ -8,13 +8,13 @@ from typing import Any
 import grpc
 from envoy.service.ext_proc.v3 import external_processor_pb2 as pb
 
+from gateway_plugin.api.admission import RequestScope
 from gateway_plugin.api.envoy.addresses import Addresses
 from gateway_plugin.api.envoy.messages import Message, refusal
-from gateway_plugin.api.envoy.passage import Passage
-from gateway_plugin.api.http import error_response
-from gateway_plugin.api.visit import Visit
-from gateway_plugin.gateway import Gateway
+from gateway_plugin.api.envoy.stream import ExtProcStream
+from gateway_plugin.api.http.handling import error_response
 from gateway_plugin.protocols import CHAT
+from gateway_plugin.server.gateway import Gateway
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -28,8 +28,8 @@ def handlers(gateway: Gateway, key_of: Callable[[Context], str]) -> dict[str, An
         message: Message = await context.read()
         if message is grpc.aio.EOF:
             return
-        passage = Passage(gateway, addresses, message)
-        with Visit(gateway, "envoy") as visit:
+        passage = ExtProcStream(gateway, addresses, message)
+        with RequestScope(gateway, "envoy") as visit:
             passage.admit(visit, key_of(context))
             try:
                 await _converse(passage, message, context)
@@ -51,7 +51,7 @@ def handlers(gateway: Gateway, key_of: Callable[[Context], str]) -> dict[str, An
     }
 
 
-async def _converse(passage: Passage, message: Message, context: Context) -> None:
+async def _converse(passage: ExtProcStream, message: Message, context: Context) -> None:
     # Envoy resets the stream whenever it has no more use for it, even after a whole answer.
     with suppress(asyncio.CancelledError, grpc.aio.InternalError):
         while message is not grpc.aio.EOF:

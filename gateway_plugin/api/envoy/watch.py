@@ -9,8 +9,8 @@ from gateway_plugin.api.envoy.messages import BodyMode
 from gateway_plugin.errors import Unavailable
 from gateway_plugin.protocols import RESPONSES
 from gateway_plugin.protocols.sse import EventBuffer
-from gateway_plugin.traffic.exchange import Exchange, Outcome
-from gateway_plugin.traffic.upstream import outcome_of, retry_seconds, tagged
+from gateway_plugin.proxy.attempt import Attempt, Outcome
+from gateway_plugin.proxy.upstream import outcome_of, retry_seconds, tagged
 
 
 class Watch:
@@ -19,7 +19,7 @@ class Watch:
     Bytes go on as they come, unless `rewrites`: a Responses id must carry its node's tag.
     """
 
-    def __init__(self, exchange: Exchange, headers: Mapping[str, str], mode: BodyMode) -> None:
+    def __init__(self, exchange: Attempt, headers: Mapping[str, str], mode: BodyMode) -> None:
         self._exchange = exchange
         self._mode = mode
         self._streamed = headers.get("content-type", "").startswith("text/event-stream")

@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 
 from gateway_plugin.api.method import Method
-from gateway_plugin.gateway import Gateway
+from gateway_plugin.server.gateway import Gateway
 
 
 def all_methods(gateway: Gateway) -> list[Method]:

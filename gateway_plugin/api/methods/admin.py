@@ -11,7 +11,7 @@ from gateway_plugin.artifacts.listing import list_versions
 from gateway_plugin.artifacts.slot import Slot
 from gateway_plugin.artifacts.store import open_verified
 from gateway_plugin.config.server import Role
-from gateway_plugin.gateway import Gateway
+from gateway_plugin.server.gateway import Gateway
 
 
 class Admin:

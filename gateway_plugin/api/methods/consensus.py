@@ -8,8 +8,8 @@ from gateway_plugin.api.method import Context, Method
 from gateway_plugin.api.names import valid_id
 from gateway_plugin.config.server import Role
 from gateway_plugin.errors import InvalidInput, Unauthenticated
-from gateway_plugin.gateway import Gateway
-from gateway_plugin.ledger import rounds
+from gateway_plugin.network.ledger import rounds
+from gateway_plugin.server.gateway import Gateway
 
 _MOST_ASSIGNMENTS = 16
 

@@ -6,8 +6,8 @@ from assay.v1 import judge_pb2 as pb
 from gateway_plugin.api.method import Context, Method
 from gateway_plugin.config.server import Role
 from gateway_plugin.errors import InvalidInput, PermissionDenied, TooLarge
-from gateway_plugin.gateway import Gateway
 from gateway_plugin.judging.verdict import Peer, Submission, Verdict
+from gateway_plugin.server.gateway import Gateway
 
 _MOST_PEERS = 64
 

@@ -6,20 +6,20 @@ from dataclasses import asdict
 from pydantic import ValidationError
 
 from assay.v1 import nodes_pb2 as pb
-from gateway_plugin.access import Caller
 from gateway_plugin.api.method import Context, Method
 from gateway_plugin.api.methods.judge import score_response
 from gateway_plugin.api.names import acting_for, owner_name, valid_id, valid_name
 from gateway_plugin.config import Config
+from gateway_plugin.config.allow_list import is_allowed
 from gateway_plugin.config.models import NodeConfig
 from gateway_plugin.config.server import Role
 from gateway_plugin.errors import InvalidInput, NotFound, PermissionDenied
-from gateway_plugin.gateway import Gateway
-from gateway_plugin.ledger import members
-from gateway_plugin.network.relay import Delivery, Relay
-from gateway_plugin.network.roster import NodeRow, configured_names
-from gateway_plugin.nodes.allow_list import is_allowed
-from gateway_plugin.schema import describe
+from gateway_plugin.fileio.schema import describe
+from gateway_plugin.network.ledger import members
+from gateway_plugin.network.membership import NodeRow, configured_names
+from gateway_plugin.network.relay import Relay, RelayedOutputs
+from gateway_plugin.runtime.access import Caller
+from gateway_plugin.server.gateway import Gateway
 
 _MOST_OUTPUTS = 64
 _LONGEST_FIELD = 2000
@@ -79,7 +79,7 @@ class Nodes:
             raise InvalidInput(f"give 1 to {_MOST_OUTPUTS} `outputs`, each from a different node")
         config = self._gateway.config
         _check_model(request.model, context.caller, config)
-        delivery = Delivery(
+        delivery = RelayedOutputs(
             valid_id(request.request_id, "request_id"),
             request.model,
             request.query,

@@ -5,15 +5,15 @@ from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 
 from assay.v1 import profile_pb2 as pb
-from gateway_plugin.access import Caller
 from gateway_plugin.api.method import Context, Method
 from gateway_plugin.artifacts.artifact import MIRT, SAE
 from gateway_plugin.artifacts.slot import Loaded
 from gateway_plugin.config.server import Role
 from gateway_plugin.errors import NotFound
-from gateway_plugin.gateway import Gateway
 from gateway_plugin.profiles.abilities import Abilities
 from gateway_plugin.profiles.gaps import KnownGaps
+from gateway_plugin.runtime.access import Caller
+from gateway_plugin.server.gateway import Gateway
 
 
 def methods(gateway: Gateway) -> list[Method]:

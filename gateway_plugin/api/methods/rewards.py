@@ -9,9 +9,9 @@ from gateway_plugin.api.method import Context, Method
 from gateway_plugin.api.names import acting_for, valid_name
 from gateway_plugin.config.server import Role
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.gateway import Gateway
-from gateway_plugin.ledger import epochs, members, statements
-from gateway_plugin.ledger.database import Transaction
+from gateway_plugin.network.ledger import epochs, members, statements
+from gateway_plugin.server.gateway import Gateway
+from gateway_plugin.storage.database import Transaction
 
 
 def methods(gateway: Gateway) -> list[Method]:

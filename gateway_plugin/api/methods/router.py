@@ -1,12 +1,10 @@
 """assay.v1.RouterService."""
 
 from assay.v1 import router_pb2 as pb
-from gateway_plugin.access import Caller
 from gateway_plugin.api.method import Context, Method, Reply
 from gateway_plugin.config import Config
 from gateway_plugin.config.server import Role
 from gateway_plugin.errors import InvalidInput, TooLarge
-from gateway_plugin.gateway import Gateway
 from gateway_plugin.routing.decision import (
     MAX_QUALITY,
     NO_NEEDS,
@@ -17,6 +15,8 @@ from gateway_plugin.routing.decision import (
     RouteQuery,
     parse_quality,
 )
+from gateway_plugin.runtime.access import Caller
+from gateway_plugin.server.gateway import Gateway
 
 
 def methods(gateway: Gateway) -> list[Method]:

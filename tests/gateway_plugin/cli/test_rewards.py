@@ -3,10 +3,10 @@ from contextlib import closing
 import pytest
 
 from gateway_plugin.config.network import LedgerConfig, ReputationConfig, RewardsConfig
-from gateway_plugin.ledger import journal
-from gateway_plugin.ledger.documents import POLICY
-from gateway_plugin.ledger.opening import open_database, sqlite_path
-from gateway_plugin.rewards.tallies import Work
+from gateway_plugin.network.ledger import journal
+from gateway_plugin.network.ledger.documents import POLICY
+from gateway_plugin.network.rewards.tallies import Work
+from gateway_plugin.storage.opening import open_database, sqlite_path
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 import time
 from collections import Counter
 
-from gateway_plugin.cells import Worker
 from gateway_plugin.config.models import ModelConfig
 from gateway_plugin.nodes.fleet import Fleet, leases
 from gateway_plugin.nodes.picking import preference
+from gateway_plugin.processes.worker import Worker
 
 CONVERSATIONS = [str(number).encode() for number in range(900)]
 

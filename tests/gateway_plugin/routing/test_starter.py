@@ -2,7 +2,7 @@ import pytest
 
 from gateway_plugin.artifacts.artifact import ROUTER
 from gateway_plugin.artifacts.store import Store
-from gateway_plugin.prices import read_prices
+from gateway_plugin.config.prices import read_prices
 from gateway_plugin.routing.decision import Offer, Reason, RouteQuery
 from gateway_plugin.routing.model import RouterModel
 from gateway_plugin.routing.router import Router

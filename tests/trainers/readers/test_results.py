@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway_plugin.delimited import parse_table
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.fileio.delimited import parse_table
 from tests.support.components import public_data
 from trainers.readers import Orientation, read_evidence
 

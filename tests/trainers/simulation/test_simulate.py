@@ -3,8 +3,7 @@ import random
 
 import pytest
 
-from gateway_plugin.config.network import NetworkConfig
-from gateway_plugin.consensus.rules import Rule
+from gateway_plugin.config.network import ConsensusRule, NetworkConfig
 from trainers.simulation.evaluators import Attack, sweep
 
 ANSWERS = {
@@ -34,9 +33,9 @@ def test_the_repaired_rule_halves_the_error_and_pays_attackers_less(attack):
     trials = {
         one.rule: one for one in sweep(truths, attack, 0.5, NetworkConfig(), 0) if one.share == 0.3
     }
-    assert trials[Rule.TRUST].error < trials[Rule.MEAN].error / 2
-    assert trials[Rule.TRUST].attacker_pay < 0.5
-    assert trials[Rule.PAPER_TRUST].error > trials[Rule.TRUST].error
+    assert trials[ConsensusRule.TRUST].error < trials[ConsensusRule.MEAN].error / 2
+    assert trials[ConsensusRule.TRUST].attacker_pay < 0.5
+    assert trials[ConsensusRule.PAPER_TRUST].error > trials[ConsensusRule.TRUST].error
 
 
 def test_no_strategy_earns_as_much_as_honesty(assay, scored, tmp_path):

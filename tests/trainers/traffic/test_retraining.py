@@ -9,7 +9,7 @@ from gateway_plugin.artifacts.store import Store
 from gateway_plugin.config.network import LedgerConfig
 from gateway_plugin.learning import records
 from gateway_plugin.learning.records import Judged, Served
-from gateway_plugin.ledger.opening import open_database
+from gateway_plugin.storage.opening import open_database
 from tests.support.routing import OFFERS, SKILLS, evidence, write_prices, write_scores
 from trainers.traffic.promotion import Showing, fault
 

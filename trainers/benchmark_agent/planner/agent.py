@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel, Field, ValidationInfo, model_validator
 
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.rewards.payouts import apportion
+from gateway_plugin.network.rewards.payouts import apportion
 from trainers.benchmark_agent.asking import prompt
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.plan import Goal, Plan, Ratings, Source, Step, Subtask

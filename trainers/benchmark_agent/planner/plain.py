@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.rewards.payouts import apportion
+from gateway_plugin.network.rewards.payouts import apportion
 from trainers.benchmark_agent.plan import Plan, Source, Subtask
 from trainers.benchmark_agent.planner.allocation import allocate
 from trainers.benchmark_agent.planner.requirement import Wish

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.errors import InvalidInput
+from gateway_plugin.numeric.arrays import Floats
 from trainers.benchmark_agent.cards import as_words
 from trainers.benchmark_agent.pool import Dataset, Pool, subset_of
 from trainers.progress import note

@@ -13,8 +13,8 @@ import numpy as np
 import soundfile
 from pydantic import Field
 
-from gateway_plugin.arrays import Floats
 from gateway_plugin.errors import Unavailable
+from gateway_plugin.numeric.arrays import Floats
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.tools.tool import Rejected, Tool, Workshop
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from gateway_plugin.schema import Section
+from gateway_plugin.fileio.schema import Section
 from trainers.benchmark_agent.draft import Draft, Modality
 from trainers.benchmark_agent.pool import Pool
 from trainers.llm import Client

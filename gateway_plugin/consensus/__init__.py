@@ -1,1 +1,0 @@
-"""Turns the votes of evaluators, some of them dishonest, into one score."""

@@ -1,0 +1,1 @@
+"""Array type names and ONNX sessions, which the routing and judging methods share."""

@@ -1,0 +1,1 @@
+"""What the worker processes of one gateway share, and how a child ends with its parent."""

@@ -1,0 +1,1 @@
+"""What a request runs against: keys, the current configuration, its models and the judges."""

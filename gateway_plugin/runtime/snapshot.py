@@ -1,0 +1,79 @@
+"""One configuration, made ready to serve. A request keeps the one that it began with."""
+
+from enum import StrEnum
+
+from gateway_plugin.artifacts.artifact import ROUTER, Artifact
+from gateway_plugin.artifacts.slot import Slot
+from gateway_plugin.artifacts.store import Store
+from gateway_plugin.config import Config
+from gateway_plugin.config.server import is_loopback
+from gateway_plugin.engines.choice import Engines
+from gateway_plugin.engines.embedded import EmbeddedRouting
+from gateway_plugin.errors import Conflict, InvalidInput
+from gateway_plugin.processes.worker import Worker
+from gateway_plugin.routing.decision import Decision, RouteQuery
+from gateway_plugin.routing.router import Router
+from gateway_plugin.runtime.access import Keyring
+
+
+class Mode(StrEnum):
+    """How a request came by its model."""
+
+    NAMED = "named"
+    ROUTED = "routed"
+    CANARY = "canary"
+    SHADOW = "shadow"
+
+
+def check_exposure(config: Config) -> None:
+    server = config.server
+    guarded = config.keys or (server.tls and server.tls.client_ca)
+    if not (is_loopback(server.host) or guarded or server.allow_unauthenticated):
+        raise InvalidInput(
+            f"anyone who can reach {server.host} could spend on your nodes: "
+            "add `keys` to the configuration, or pass --allow-unauthenticated"
+        )
+
+
+class Snapshot:
+    """Building one blocks, and raises whatever would keep the configuration from serving."""
+
+    def __init__(self, config: Config, store: Store, engines: Engines, worker: Worker) -> None:
+        check_exposure(config)
+        for model in config.models.values():
+            for node in model.nodes:
+                node.api_key()
+        self.config = config
+        self.keyring = Keyring(config.keys, worker)
+        self._store = store
+        self._offers = config.offers()
+        self.router = Slot(store, ROUTER, self._load)
+        self.canary = Slot(store, ROUTER, self._load, self._newer_than_pinned)
+        self.router.refresh()
+        self.router.model  # noqa: B018 - raises the reason why none is loaded
+        self._engine = engines.routing(self.router)
+        self._canary_engine = EmbeddedRouting(self.canary)
+
+    async def route(
+        self, query: RouteQuery, affinity: bytes, deadline: float | None = None
+    ) -> tuple[Decision, Mode]:
+        """A conversation stays on one side of the canary, since `affinity` draws the lot."""
+        if self.config.models and not self._offers:
+            raise Conflict("no model is routable: ask for one by name")
+        if self.canary.loaded and (
+            int.from_bytes(affinity[:4]) < self.config.routing.canary_share * 2**32
+        ):
+            return await self._canary_engine.route(query, deadline), Mode.CANARY
+        return await self._engine.route(query, deadline), Mode.ROUTED
+
+    def _load(self, artifact: Artifact) -> Router:
+        return Router.load(artifact, self._offers or None)
+
+    def _newer_than_pinned(self) -> list[Artifact]:
+        if not self.config.routing.canary_share:
+            return []
+        versions, selection = self._store.versions(ROUTER), self._store.selection(ROUTER)
+        if selection.pinned is None:
+            return []
+        newer = versions[: versions.index(self._store.find(ROUTER, selection.pinned))]
+        return [found for found in newer if found.version not in selection.withheld]

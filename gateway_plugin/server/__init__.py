@@ -1,0 +1,1 @@
+"""Builds the gateway from its components, and runs it in one or several processes."""

@@ -1,0 +1,1 @@
+"""The SQL database, SQLite or PostgreSQL: connections, transactions and migrations."""
