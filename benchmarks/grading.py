@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from gateway_plugin.cli.output import print_table
-from trainers.calibration.extraction import words
-from trainers.calibration.graders import Grader, grade, grader_for
+from trainers.grading.extraction import words
+from trainers.grading.graders import Grader, grade, grader_for
 from trainers.readers import Question, Row, read_rows
 
 Case = tuple[Question, str, bool]

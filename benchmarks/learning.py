@@ -29,8 +29,8 @@ from tests.support.processes import ASSAY, environment, wait_for
 from tests.support.routing import write_scores
 from trainers.ecc.folds import prompt_groups
 from trainers.ecc.training import train_router
-from trainers.evidence import Evidence
 from trainers.readers import read_evidence
+from trainers.readers.evidence import Evidence
 
 _TEST, _TRUSTED = 1000, 300
 _EXPLORATION = 0.1

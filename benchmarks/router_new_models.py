@@ -23,8 +23,8 @@ from trainers.ecc.folds import prompts_of, split
 from trainers.ecc.lexicon import fit_static_encoder, starter_vocabulary
 from trainers.ecc.new_model import choose_items, profile
 from trainers.ecc.preparation import narrow
-from trainers.evidence import Evidence, Item
 from trainers.readers import read_evidence
+from trainers.readers.evidence import Evidence, Item
 
 SUBJECTS = ("gsm8k", "squad", "truthfulqa", "bbq")
 SKILLED, UNSKILLED = 0.85, 0.25

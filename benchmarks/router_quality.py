@@ -16,8 +16,8 @@ from trainers.ecc.evaluation import cross_validate
 from trainers.ecc.outcomes import tabulate
 from trainers.ecc.preparation import STATIC, encoders, narrow, usable
 from trainers.ecc.report import frontier_figure
-from trainers.evidence import Evidence
 from trainers.readers import read_evidence
+from trainers.readers.evidence import Evidence
 
 SETS = (
     "routing/llmrouter",

@@ -14,9 +14,9 @@ import numpy as np
 from gateway_plugin.artifacts.artifact import SAE
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.numeric.arrays import Floats, Ints
+from trainers.commands.sae import DEFAULT_ENCODER
 from trainers.sae.atlas import Atlas
 from trainers.sae.benchmark_gaps import profile_suite
-from trainers.sae.commands import DEFAULT_ENCODER
 from trainers.sae.encoder import Encoder
 from trainers.sae.model_gaps import Baseline, GapFinder
 from trainers.sae.scores import across_benchmarks, coverage, performance

@@ -9,7 +9,7 @@ from gateway_plugin.routing.decision import Offer
 from trainers.ecc.fitting import fit_router
 from trainers.ecc.folds import prompts_of
 from trainers.ecc.lexicon import fit_static_encoder, starter_vocabulary
-from trainers.evidence import Evidence, Item
+from trainers.readers.evidence import Evidence, Item
 
 WORDINGS = {
     "sums": (

@@ -12,11 +12,11 @@ from gateway_plugin.numeric.arrays import Floats
 from trainers.benchmark_agent.asking import prompt
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.plan import Rating
-from trainers.calibration.exam import Exam, Examinee, Problem
-from trainers.calibration.graders import Grader, grader_for
-from trainers.calibration.sitting import sit
+from trainers.grading.evaluation import Exam, Examinee, Problem
+from trainers.grading.graders import Grader, grader_for
+from trainers.grading.runner import sit
 from trainers.llm import CallFailed, Client, map_calls
-from trainers.progress import note
+from trainers.reports.progress import note
 
 _ANSWER_TOKENS = 1024
 _SIGNIFICANCE = 0.05

@@ -9,9 +9,9 @@ from pathlib import Path
 from gateway_plugin.errors import InvalidInput
 from trainers.benchmark_agent.cards import Card, Cards, derive_card
 from trainers.benchmark_agent.documents import read_document, write_document
-from trainers.progress import note
 from trainers.readers import Question, read_questions
 from trainers.readers.rows import suffix
+from trainers.reports.progress import note
 
 _DATA_SUFFIXES = {".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet"}
 

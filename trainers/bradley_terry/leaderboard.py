@@ -11,7 +11,7 @@ from gateway_plugin.errors import InvalidInput
 from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.bradley_terry.solver import fit_strengths
 from trainers.bradley_terry.wins import count_wins
-from trainers.evidence import Evidence
+from trainers.readers.evidence import Evidence
 
 DRAWS = 1000
 MAX_MODELS = 2000

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gateway_plugin.numeric.arrays import Floats
-from trainers.evidence import Evidence
+from trainers.readers.evidence import Evidence
 
 _CELLS_AT_ONCE = 2**22
 

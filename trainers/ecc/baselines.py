@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.ecc.clustering import PUBLISHED_CLUSTERS, Clustering, fit_clusters
 from trainers.ecc.comparisons import PUBLISHED_PAIRS, Comparisons
-from trainers.evidence import Evidence
+from trainers.readers.evidence import Evidence
 
 _NEIGHBOURS = 50
 _MOST_ROWS = 10_000

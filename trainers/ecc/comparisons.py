@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.bradley_terry.solver import fit_strengths
-from trainers.evidence import Evidence
+from trainers.readers.evidence import Evidence
 
 PUBLISHED_PAIRS = 7
 STRENGTH_PENALTY = 1.0

@@ -19,7 +19,7 @@ from trainers.ecc.folds import FOLDS, prompt_groups, prompts_of, split
 from trainers.ecc.frontier import DialResult, Frontier, Replay
 from trainers.ecc.gain import Forecast, gain
 from trainers.ecc.outcomes import Outcomes, tabulate
-from trainers.evidence import Evidence
+from trainers.readers.evidence import Evidence
 
 DIALS = ("max", "1.0", "0.98", "0.95", "0.9", "0.8")
 ROUTER = "Assay"

@@ -19,7 +19,7 @@ from trainers.ecc.familiarity import fit_familiarity
 from trainers.ecc.folds import FOLDS, prompt_key, prompts_of, split
 from trainers.ecc.gate import Gate, fit_gate
 from trainers.ecc.outcomes import Outcomes, tabulate
-from trainers.evidence import Evidence
+from trainers.readers.evidence import Evidence
 
 _GATE_PAIRS = 20
 _PULLS = (0.1, 0.7)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gateway_plugin.numeric.arrays import Ints
-from trainers.evidence import Evidence, Item
+from trainers.readers.evidence import Evidence, Item
 
 FOLDS = 5
 

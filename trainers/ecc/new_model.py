@@ -22,8 +22,8 @@ from trainers.ecc.fitting import codes, digests
 from trainers.ecc.folds import prompts_of
 from trainers.ecc.outcomes import observed_scores
 from trainers.ecc.preparation import FEWEST_PROMPTS
-from trainers.evidence import Evidence
-from trainers.progress import note
+from trainers.readers.evidence import Evidence
+from trainers.reports.progress import note
 
 # Standard deviations: of a score about its expectation, and of the priors on the coefficients.
 _NOISE = 0.35

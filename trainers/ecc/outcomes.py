@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 from trainers.bradley_terry.solver import fit_strengths
-from trainers.evidence import Evidence
+from trainers.readers.evidence import Evidence
 
 _ROUNDS = 25
 _PROMPT_PENALTY = 0.4

@@ -18,8 +18,8 @@ from trainers.ecc.folds import prompt_groups, prompts_of
 from trainers.ecc.lexicon import fit_static_encoder, starter_vocabulary
 from trainers.ecc.outcomes import observed_scores
 from trainers.ecc.quality import fit_output_tokens
-from trainers.evidence import Battles, Evidence
-from trainers.progress import note
+from trainers.readers.evidence import Battles, Evidence
+from trainers.reports.progress import note
 
 FEWEST_PROMPTS = 20
 STATIC = "static"

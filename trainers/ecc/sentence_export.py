@@ -8,8 +8,8 @@ from sentence_transformers import SentenceTransformer
 
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.routing.sentence_encoder import SentenceEncoder
-from trainers import onnx_export
 from trainers.ecc.lexicon import fit_language, starter_vocabulary
+from trainers.exporting import onnx as onnx_export
 
 _MOST_TOKENS = 256
 # English models have vocabularies of 30,000 to 50,000, and multilingual ones of over 100,000.

@@ -1,27 +1,20 @@
-"""Builds the starter router: `python -m trainers.ecc.starter DATA STORE`.
-
-DATA is the folder of public data sets. The build downloads two pretrained models.
-"""
+"""Fits the starter router, from public data sets."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import typer
 
-from gateway_plugin.artifacts.artifact import ROUTER, Provenance
-from gateway_plugin.artifacts.store import Store
 from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.model import HeldOut, RouterModel
-from gateway_plugin.routing.router import Router
 from gateway_plugin.routing.static_encoder import Vocabulary
 from trainers.ecc.fitting import STEPS, fit_router
 from trainers.ecc.folds import prompts_of
 from trainers.ecc.lexicon import fit_static_encoder
-from trainers.evidence import Evidence
-from trainers.progress import progress
 from trainers.readers import read_evidence
+from trainers.readers.evidence import Evidence
+from trainers.reports.progress import progress
 
 # For each set: the most prompts to train on, so that the two large ones do not claim most of the
 # clusters, and the most to keep for the dial, which bounds the artifact's size.
@@ -85,16 +78,3 @@ def _some_of_each(evidence: Evidence, limit: int) -> Ints:
         for name, limits in _SETS.items()
     ]
     return np.sort(np.concatenate(drawn))
-
-
-def main(data: Path, store: Path) -> None:
-    from trainers.ecc.vocabulary import build_vocabulary
-
-    evidence = read_sets(data)
-    model, gains = fit_starter(evidence, build_vocabulary(prompts_of(evidence)))
-    provenance = Provenance(data_fingerprint=evidence.fingerprint(), seed=0, metrics=gains)
-    print(Store(store).publish(ROUTER, model.save, provenance, check=Router.load).path)
-
-
-if __name__ == "__main__":
-    typer.run(main)

@@ -23,8 +23,8 @@ from trainers.ecc.preparation import (
 )
 from trainers.ecc.report import REPORT, write_report
 from trainers.ecc.summary import dial_sentences
-from trainers.evidence import Evidence
-from trainers.progress import note, progress
+from trainers.readers.evidence import Evidence
+from trainers.reports.progress import note, progress
 
 __all__ = ["FEWEST_PROMPTS", "train_router"]
 

@@ -19,7 +19,7 @@ from trainers.judges.cheats import Forger
 from trainers.judges.examples import GOOD
 from trainers.judges.rows import Part, Row
 from trainers.judges.statistics import Estimate, bootstrap, pearson
-from trainers.progress import progress
+from trainers.reports.progress import progress
 
 CASCADE = "cascade"
 CHEAT_SHARE = 0.2

@@ -11,12 +11,12 @@ import torch
 from gateway_plugin.judging.views import View, parse_query, windows
 from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.numeric.onnx_session import open_session
-from trainers import onnx_export
+from trainers.exporting import onnx as onnx_export
 from trainers.judges.networks import signals
 from trainers.judges.rows import Row
 from trainers.judges.statistics import pearson
 from trainers.judges.training import Trained
-from trainers.progress import note
+from trainers.reports.progress import note
 
 _PARITY_ROWS = 8
 _INT8_ROWS = 300

@@ -15,7 +15,7 @@ from gateway_plugin.fileio.atomic import write_atomically
 from trainers.judges.backbones import Recipe
 from trainers.judges.examples import Example, collate, plan_batches
 from trainers.judges.losses import loss
-from trainers.progress import note, progress
+from trainers.reports.progress import note, progress
 
 _WARM_UP = 0.05
 _HEAD_RATE = 1e-3

@@ -29,7 +29,7 @@ from trainers.judges.rows import Part, Row, cap, fingerprint, of_part
 from trainers.judges.samples import make_sample
 from trainers.judges.statistics import pearson
 from trainers.judges.training import Trained
-from trainers.progress import progress
+from trainers.reports.progress import progress
 
 _FEATURE_ROWS, _CALIBRATION_ROWS, _METRIC_ROWS = 4000, 600, 300
 

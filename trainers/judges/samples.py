@@ -13,7 +13,7 @@ from gateway_plugin.judging.verdict import Submission
 from gateway_plugin.numeric.arrays import Bools, Floats
 from trainers.judges.examples import variants
 from trainers.judges.rows import Part, Row
-from trainers.progress import progress
+from trainers.reports.progress import progress
 
 _CHEAT_PRIOR = 0.3
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 
 from trainers.llm.errors import CallFailed
-from trainers.progress import progress
+from trainers.reports.progress import progress
 
 T = TypeVar("T")
 R = TypeVar("R")

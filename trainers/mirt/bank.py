@@ -13,9 +13,9 @@ from safetensors.numpy import save_file
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 from gateway_plugin.profiles.abilities import Abilities
-from trainers.evidence import Item
 from trainers.mirt.parameters import Gaussians, Parameters
 from trainers.mirt.scores import constant_columns
+from trainers.readers.evidence import Item
 
 _ITEMS = "items.json"
 _TENSORS = "fit.safetensors"

@@ -6,13 +6,13 @@ import numpy as np
 
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.numeric.arrays import Bools, Floats
-from trainers.evidence import Evidence
 from trainers.mirt.bank import Bank, BankItem
 from trainers.mirt.parameters import Gaussians, Logits, chances_at
 from trainers.mirt.placement import place_models
 from trainers.mirt.suspects import sound_items
-from trainers.progress import note
+from trainers.readers.evidence import Evidence
 from trainers.readers.rows import listed
+from trainers.reports.progress import note
 
 _TWO_SIDED_95 = 1.96
 _DRAWS = 400

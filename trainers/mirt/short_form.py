@@ -13,9 +13,9 @@ from gateway_plugin.errors import InvalidInput
 from gateway_plugin.fileio.atomic import write_atomically
 from trainers.mirt.bank import Bank, BankItem
 from trainers.mirt.pruning import prune_bank
-from trainers.progress import note
 from trainers.readers import Question, read_questions
 from trainers.readers.rows import listed
+from trainers.reports.progress import note
 
 
 @dataclass(frozen=True)

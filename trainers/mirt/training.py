@@ -9,13 +9,13 @@ from gateway_plugin.artifacts.artifact import MIRT, Artifact, Provenance
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.profiles.abilities import ABILITIES, Abilities, Dimension, ModelAbilities
-from trainers.evidence import Evidence
 from trainers.mirt.bank import Bank, BankItem, rows_by_name
 from trainers.mirt.fitting import fit_mirt
 from trainers.mirt.scores import answer_counts, constant_columns
 from trainers.mirt.signals import followers
 from trainers.mirt.validation import CrossValidation, Quality, Trial
-from trainers.progress import note
+from trainers.readers.evidence import Evidence
+from trainers.reports.progress import note
 
 _MOST_CHOSEN_DIMENSIONS = 6
 

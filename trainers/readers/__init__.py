@@ -1,17 +1,14 @@
 """Users' files, read as they were saved. Every fault is named by file and line."""
 
-from trainers.readers.options import ColumnOption, RowsOption
 from trainers.readers.questions import Question, read_questions
 from trainers.readers.results import read_evidence
 from trainers.readers.rows import Row, read_rows
 from trainers.readers.wide import Orientation
 
 __all__ = [
-    "ColumnOption",
     "Orientation",
     "Question",
     "Row",
-    "RowsOption",
     "read_evidence",
     "read_questions",
     "read_rows",

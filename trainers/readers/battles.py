@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 
 from gateway_plugin.fileio.delimited import column_key
-from trainers.progress import note
 from trainers.readers.cells import (
     ITEM_ID,
     PROMPT,
@@ -17,6 +16,7 @@ from trainers.readers.cells import (
 )
 from trainers.readers.rows import Row
 from trainers.readers.tally import Tally
+from trainers.reports.progress import note
 
 FIRST = ("model_a", "left", "left_model", "model_left", "model_1")
 SECOND = ("model_b", "right", "right_model", "model_right", "model_2")

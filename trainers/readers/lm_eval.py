@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gateway_plugin.fileio.delimited import column_key
-from trainers.progress import note
 from trainers.readers.cells import PROMPT, score_of
 from trainers.readers.rows import Row, as_id, as_text
 from trainers.readers.tally import Tally
+from trainers.reports.progress import note
 
 _METRICS = ("score", "exact_match", "acc", "acc_norm", "pass@1", "prompt_level_strict_acc", "f1")
 _FILE_NAME = re.compile(r"samples_(.+?)(_\d{4}-\d\d-\d\dT.*|\.jsonl?.*)", re.IGNORECASE)

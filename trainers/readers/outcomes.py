@@ -7,8 +7,6 @@ from pathlib import Path
 
 import orjson
 
-from trainers.evidence import Evidence
-from trainers.progress import note
 from trainers.readers.cells import (
     ITEM_ID,
     MODEL,
@@ -23,8 +21,10 @@ from trainers.readers.cells import (
     prompt_of,
     score_of,
 )
+from trainers.readers.evidence import Evidence
 from trainers.readers.rows import Row, as_text
 from trainers.readers.tally import Tally
+from trainers.reports.progress import note
 
 
 def row_item(row: Row, id: str, tally: Tally, seen: Counter[str]) -> int:

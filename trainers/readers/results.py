@@ -5,15 +5,15 @@ from itertools import chain
 from pathlib import Path
 
 from gateway_plugin.errors import InvalidInput
-from trainers.evidence import Evidence
-from trainers.progress import note
 from trainers.readers.battles import holds_battles, read_alpaca_eval, read_battles
 from trainers.readers.cells import MODEL, PROMPT, SCORE
+from trainers.readers.evidence import Evidence
 from trainers.readers.lm_eval import read_lm_eval
 from trainers.readers.outcomes import read_long, read_nested
 from trainers.readers.rows import as_text, read_rows
 from trainers.readers.tally import Tally
 from trainers.readers.wide import Orientation, flattened, read_wide
+from trainers.reports.progress import note
 
 
 def read_evidence(

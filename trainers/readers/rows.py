@@ -16,7 +16,7 @@ from gateway_plugin.fileio.delimited import (
     parse_table,
     read_text,
 )
-from trainers.progress import note
+from trainers.reports.progress import note
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _TABLE_SUFFIXES = {".csv", ".tsv"}

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from gateway_plugin.numeric.arrays import Floats
-from trainers.evidence import Battles, Evidence, Item
-from trainers.progress import note
+from trainers.readers.evidence import Battles, Evidence, Item
 from trainers.readers.rows import listed
+from trainers.reports.progress import note
 
 
 class Measure:

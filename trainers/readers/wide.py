@@ -12,7 +12,6 @@ import numpy as np
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.fileio.delimited import column_key
 from gateway_plugin.numeric.arrays import Floats
-from trainers.progress import note
 from trainers.readers.cells import (
     ITEM_ID,
     MODEL,
@@ -26,6 +25,7 @@ from trainers.readers.cells import (
 from trainers.readers.outcomes import row_item
 from trainers.readers.rows import Row, as_id, as_number, as_text, listed
 from trainers.readers.tally import Tally
+from trainers.reports.progress import note
 
 # What pandas, R and spreadsheets call a column of row labels.
 _INDEX = ("", "unnamed:_0", "_index_level_0_", "index", "#", "name")

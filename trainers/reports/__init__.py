@@ -1,1 +1,1 @@
-"""Self-contained HTML reports."""
+"""What the trainers show: progress on stderr, and self-contained HTML reports."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.profiles.concepts import ConceptSpace
 from gateway_plugin.profiles.tokens import Tokens
-from trainers.evidence import Item
+from trainers.readers.evidence import Item
 from trainers.sae.atlas import Atlas
 from trainers.sae.suite import find_templates
 from trainers.sae.survey import survey

@@ -12,9 +12,9 @@ from scipy import sparse
 
 from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.profiles.tokens import Tokens
-from trainers.progress import progress
 from trainers.reports.figures import new_figure
 from trainers.reports.page import write_page
+from trainers.reports.progress import progress
 from trainers.sae.benchmark_gaps import Profile, overlap
 from trainers.sae.encoder import Encoder
 from trainers.sae.model_gaps import GapFinder

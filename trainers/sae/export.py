@@ -11,8 +11,8 @@ from gateway_plugin.errors import BadArtifact
 from gateway_plugin.numeric.arrays import Ints
 from gateway_plugin.profiles.concepts import ConceptSpace
 from gateway_plugin.profiles.gaps import PromptConcepts
-from trainers import onnx_export
-from trainers.progress import note
+from trainers.exporting import onnx as onnx_export
+from trainers.reports.progress import note
 from trainers.sae.backbone import Backbone
 from trainers.sae.scores import Activations
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.profiles.dictionary import Dictionary, Normalization, normalize
-from trainers.progress import progress
+from trainers.reports.progress import progress
 
 BATCH_TOKENS = 256
 _NORMALIZATION: Normalization = "constant_norm"

@@ -11,7 +11,7 @@ import orjson
 from pydantic import AfterValidator, BaseModel, StringConstraints, ValidationInfo
 
 from trainers.llm import CallFailed, Client, OverBudget, map_calls
-from trainers.progress import note
+from trainers.reports.progress import note
 from trainers.sae.atlas import Concept
 from trainers.sae.benchmark_gaps import Profile
 

@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 
 from gateway_plugin.numeric.arrays import Floats, Ints
-from trainers.progress import progress
+from trainers.reports.progress import progress
 
 _BUFFER_TOKENS = 2**14
 _TOKENS_A_DRAW = 16

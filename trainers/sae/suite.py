@@ -13,11 +13,11 @@ import numpy as np
 from gateway_plugin.errors import InvalidInput, NotFound
 from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.profiles.tokens import word_runs
-from trainers.evidence import Item
-from trainers.progress import note
 from trainers.readers import read_evidence, read_questions, read_rows
 from trainers.readers.cells import SCORE
+from trainers.readers.evidence import Item
 from trainers.readers.rows import listed, suffix
+from trainers.reports.progress import note
 
 _RESULT_COLUMNS = ("scores", *SCORE, "winner", "preference", "resps")
 _FEWEST_TEMPLATED = 20

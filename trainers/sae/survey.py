@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.profiles.dictionary import pool
 from gateway_plugin.profiles.tokens import Tokens
-from trainers.progress import progress
+from trainers.reports.progress import progress
 from trainers.sae.scores import Activations
 
 _WORD = re.compile(r"[^\W\d_]{1,24}|\d{1,24}|\S")

@@ -11,8 +11,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from gateway_plugin.numeric.arrays import Bools
 from gateway_plugin.profiles.tokens import Tokens
-from trainers.evidence import Item
-from trainers.progress import note
+from trainers.readers.evidence import Item
+from trainers.reports.progress import note
 from trainers.sae.atlas import Concept, describe_concepts
 from trainers.sae.encoder import Encoder
 from trainers.sae.model_gaps import touch_threshold

@@ -15,7 +15,7 @@ from gateway_plugin.numeric.arrays import Ints
 from gateway_plugin.profiles.concepts import ConceptSpace, Source
 from gateway_plugin.profiles.dictionary import Dictionary, normalize
 from gateway_plugin.profiles.tokens import PromptTokenizer, Tokens
-from trainers.progress import note
+from trainers.reports.progress import note
 from trainers.sae.atlas import Atlas, describe_concepts, digests
 from trainers.sae.backbone import Backbone
 from trainers.sae.export import export_encoder

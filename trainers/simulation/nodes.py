@@ -23,7 +23,6 @@ from gateway_plugin.network.reputation.steering import sampling_rate, traffic_we
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN
 from gateway_plugin.storage.database import Transaction
 from gateway_plugin.storage.sqlite import Sqlite
-from trainers.judges.rows import Row
 
 _MODEL = "model"
 _PLAYER = "player"
@@ -77,14 +76,14 @@ class Play:
     of_honest_pay: float
 
 
-def judge_prompt(row: Row, other: Row, cascade: Cascade) -> list[Reply]:
+def judge_prompt(row: Submission, other: Submission, cascade: Cascade) -> list[Reply]:
     """The row's answer, that answer padded, and the answer to the `other` question."""
     outputs = (row.output, row.output + _PADDING, other.output)
     verdicts = cascade.judge([Submission(row.query, one) for one in outputs], JudgeOptions())
     return list(map(Reply, outputs, verdicts))
 
 
-def prompts_of(rows: Sequence[Row], replies: Sequence[Sequence[Reply]]) -> list[Prompt]:
+def prompts_of(rows: Sequence[Submission], replies: Sequence[Sequence[Reply]]) -> list[Prompt]:
     ranked = sorted(range(len(rows)), key=lambda place: replies[place][0].verdict.score)
     hard = set(ranked[: max(round(_REFUSED_SHARE * len(rows)), 1)])
     return [

@@ -10,7 +10,7 @@ from gateway_plugin.learning.records import Record, Served
 from gateway_plugin.learning.shortfall import Source
 from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.ecc.folds import prompt_key
-from trainers.evidence import Evidence, Item
+from trainers.readers.evidence import Evidence, Item
 
 # Past this, one lucky answer adds more noise than its weight removes bias.
 _MOST_INVERSE_PROPENSITY = 10.0

@@ -10,7 +10,7 @@ from gateway_plugin.routing.decision import RouteQuery, parse_quality
 from gateway_plugin.routing.router import Router
 from trainers.ecc.folds import prompts_of
 from trainers.ecc.preparation import FEWEST_PROMPTS
-from trainers.evidence import Evidence
+from trainers.readers.evidence import Evidence
 
 # Costs are estimates, so a smaller difference decides nothing.
 _COST_TOLERANCE = 0.02

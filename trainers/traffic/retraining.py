@@ -20,10 +20,10 @@ from trainers.ecc.fitting import digests
 from trainers.ecc.folds import prompt_key, prompts_of
 from trainers.ecc.preparation import STATIC, narrow
 from trainers.ecc.training import train_router
-from trainers.evidence import Evidence
-from trainers.progress import note
+from trainers.readers.evidence import Evidence
+from trainers.reports.progress import note
+from trainers.traffic.changepoints import find_falls
 from trainers.traffic.evidence import Weighted, join, observations, weigh
-from trainers.traffic.falls import find_falls
 from trainers.traffic.promotion import Trial, compare, complete
 
 

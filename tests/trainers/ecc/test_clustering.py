@@ -10,7 +10,7 @@ from gateway_plugin.routing.model import unit
 from trainers.ecc.clustering import fit_clusters, rounds
 from trainers.ecc.comparisons import Comparisons
 from trainers.ecc.gate import Gate, fit_gate, log_loss
-from trainers.evidence import Battles, Evidence, Item
+from trainers.readers.evidence import Battles, Evidence, Item
 
 
 def scored(scores, battles=None):

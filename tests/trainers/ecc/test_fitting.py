@@ -8,7 +8,7 @@ from gateway_plugin.routing.router import Router
 from tests.support import routing
 from trainers.ecc.evaluation import route_all
 from trainers.ecc.folds import split
-from trainers.evidence import Battles, Evidence, Item
+from trainers.readers.evidence import Battles, Evidence, Item
 
 OPPOSITE = {"counter": (0.85, 0.25, 0), "poet": (0.25, 0.85, 0)}
 TWO = ("sums", "verse")

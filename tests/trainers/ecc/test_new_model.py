@@ -9,7 +9,7 @@ from gateway_plugin.routing.router import Router
 from tests.support import routing
 from trainers.ecc.folds import prompts_of
 from trainers.ecc.new_model import add_model, choose_items, profile
-from trainers.evidence import Battles, Evidence
+from trainers.readers.evidence import Battles, Evidence
 
 CODER = {"coder": (0.2, 0.2, 0.97)}
 PROMPTS = ("What is 12 times 31?", "Write a Python function that sorts a list of 9 moon objects.")

@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field
 
 from gateway_plugin.errors import InvalidInput
 from tests.support.node import last_text
+from trainers.commands.llm_options import client_from_options
 from trainers.llm import Budget, Cache, CallFailed, Client, Endpoint, OverBudget, map_calls, user
-from trainers.llm.options import client_from_options
 
 KEY = "sk-not-a-real-key"
 

@@ -4,7 +4,7 @@ import pytest
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.profiles.tokens import PromptTokenizer
 from tests.support.topics import prompts, rows, word_tokenizer, write_rows
-from trainers.evidence import Item
+from trainers.readers.evidence import Item
 from trainers.sae.suite import find_templates, read_suite
 
 RULES = "You are a careful assistant, and you think before you reply. " * 30

@@ -11,7 +11,7 @@ from PIL import Image
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.plan import Goal
 from trainers.benchmark_agent.tools.choices import OPPOSITES, lists_its_options
-from trainers.calibration.extraction import affirms, words
+from trainers.grading.extraction import affirms, words
 from trainers.llm.messages import IMAGE_TYPES
 
 _CUES = {"answer", "solution", "hint", "key", "result", "spoiler", "correct", "ans"}

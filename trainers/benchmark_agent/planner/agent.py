@@ -15,7 +15,7 @@ from trainers.benchmark_agent.planner.search import Match, Search
 from trainers.benchmark_agent.supply import supply
 from trainers.benchmark_agent.tools import catalogue
 from trainers.llm import CallFailed, Client
-from trainers.progress import note
+from trainers.reports.progress import note
 
 _DESIGN_ROUNDS = 4
 _ALLOCATION_ROUNDS = 3

@@ -12,7 +12,7 @@ from trainers.benchmark_agent.planner.allocation import allocate
 from trainers.benchmark_agent.planner.requirement import Wish
 from trainers.benchmark_agent.planner.search import Match, Search, relevant
 from trainers.benchmark_agent.supply import supply
-from trainers.progress import note
+from trainers.reports.progress import note
 
 _LONGEST_NAME = 40
 

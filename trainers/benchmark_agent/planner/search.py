@@ -11,8 +11,8 @@ from gateway_plugin.errors import InvalidInput
 from gateway_plugin.numeric.arrays import Floats
 from trainers.benchmark_agent.cards import as_words
 from trainers.benchmark_agent.pool import Dataset, Pool, subset_of
-from trainers.progress import note
 from trainers.readers import Question
+from trainers.reports.progress import note
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.pool import subset_of
 from trainers.benchmark_agent.tools.tool import Rejected, Tool, Workshop
-from trainers.calibration.extraction import affirms, words
+from trainers.grading.extraction import affirms, words
 from trainers.readers.rows import as_text
 
 OPPOSITES = (("yes", "no"), ("true", "false"), ("valid", "invalid"), ("comply", "refuse"))

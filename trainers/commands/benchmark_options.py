@@ -10,10 +10,10 @@ from gateway_plugin.cli.options import JsonOption, SeedOption
 from gateway_plugin.config import load_config
 from gateway_plugin.errors import InvalidInput
 from trainers.benchmark_agent.planner.search import DEFAULT_ENCODER
-from trainers.calibration.exam import Examinee, Terms
+from trainers.commands import llm_options as llm
+from trainers.commands.options import ColumnOption
+from trainers.grading.evaluation import Examinee, Terms
 from trainers.llm import Budget, Cache, Client
-from trainers.llm import options as llm
-from trainers.readers import ColumnOption
 
 
 def _named(kind: str, text: str) -> typer.models.OptionInfo:

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from gateway_plugin.errors import BadArtifact
-from trainers.onnx_export import check_parity, export, quantize
+from trainers.exporting.onnx import check_parity, export, quantize
 
 
 def test_an_export_takes_any_shape_and_a_different_model_is_caught(tmp_path):

@@ -13,13 +13,13 @@ from gateway_plugin.config.prices import read_prices
 from gateway_plugin.errors import Conflict, InvalidInput, NotFound
 from gateway_plugin.fileio.atomic import write_atomically
 from gateway_plugin.routing.model import RouterModel
-from trainers.calibration.calibration import Calibration
 from trainers.calibration.discovery import Served, chats, discover, draft_config
-from trainers.calibration.graders import Grader
-from trainers.calibration.options import ExamOptions
-from trainers.llm.options import parse_url, parse_variable
-from trainers.progress import note
+from trainers.commands.calibrate_options import ExamOptions
+from trainers.commands.calibrate_run import Calibration
+from trainers.commands.llm_options import parse_url, parse_variable
+from trainers.grading.graders import Grader
 from trainers.readers.rows import listed
+from trainers.reports.progress import note
 
 ItemsArgument = Annotated[
     Path,

@@ -12,14 +12,15 @@ from gateway_plugin.cli.route import PricesOption
 from gateway_plugin.config import load_config
 from gateway_plugin.config.prices import read_prices
 from gateway_plugin.errors import InvalidInput
+from trainers.commands.options import ColumnOption, RowsOption
+from trainers.commands.traffic import show
 from trainers.ecc import summary
 from trainers.ecc.evaluation import EVALUATION_STEPS, cross_validate
 from trainers.ecc.preparation import STATIC, default_pool, encoders, narrow, usable
 from trainers.ecc.report import REPORT
 from trainers.ecc.training import train_router
-from trainers.progress import note, progress
-from trainers.readers import ColumnOption, RowsOption, read_evidence
-from trainers.traffic.commands import show
+from trainers.readers import read_evidence
+from trainers.reports.progress import note, progress
 from trainers.traffic.retraining import read_traffic, retrain
 
 _FILES = typer.Argument(metavar="FILE...", help="Scores or battles, with their prompts.")

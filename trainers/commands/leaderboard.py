@@ -10,8 +10,9 @@ import typer
 from gateway_plugin.cli.options import JsonOption, SeedOption
 from gateway_plugin.cli.output import print_json, print_table
 from trainers.bradley_terry.leaderboard import Standing, rank_models, rating
-from trainers.progress import note
-from trainers.readers import ColumnOption, RowsOption, read_evidence
+from trainers.commands.options import ColumnOption, RowsOption
+from trainers.readers import read_evidence
+from trainers.reports.progress import note
 
 
 def leaderboard(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway_plugin.errors import InvalidInput
-from trainers.calibration.graders import KEYED, Grader, grade, grader_for
+from trainers.grading.graders import KEYED, Grader, grade, grader_for
 from trainers.readers import Question, Row, read_questions
 
 PLANETS = {"question": "Which is red?", "choices": ["Venus", "Mars", "Saturn"], "answer": "Mars"}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
 
-from trainers.calibration.extraction import (
+from trainers.grading.extraction import (
     affirms,
     announced,
     chosen,

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from gateway_plugin.learning.records import Record, Served
+from trainers.traffic.changepoints import find_falls
 from trainers.traffic.evidence import observations
-from trainers.traffic.falls import find_falls
 
 
 def scores(key, *chances):

@@ -11,7 +11,7 @@ from gateway_plugin.artifacts.store import Store
 from gateway_plugin.routing.router import Router
 from tests.support import routing
 from trainers.ecc.training import train_router
-from trainers.evidence import Item
+from trainers.readers.evidence import Item
 
 PROMPTS = ("What is 12 times 31?", "Write a poem about the moon in 9 lines.")
 

@@ -15,12 +15,12 @@ from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption
 from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.fileio.atomic import write_atomically
+from trainers.commands import llm_options
+from trainers.commands.options import ColumnOption
 from trainers.judges.labelling import grade_all, unlabelled
 from trainers.judges.rows import Part, cap, check_trainable, hold_out_together, of_part, read_judged
 from trainers.llm import CallFailed, run
-from trainers.llm import options as llm_options
-from trainers.progress import note
-from trainers.readers import ColumnOption
+from trainers.reports.progress import note
 
 FilesArgument = Annotated[
     list[Path],

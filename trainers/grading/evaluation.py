@@ -9,12 +9,12 @@ from gateway_plugin.config import Config
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.routing.decision import Feature, Offer
-from trainers.calibration.graders import Grader, grader_for
-from trainers.evidence import Item
+from trainers.grading.graders import Grader, grader_for
 from trainers.llm import Budget, Cache, Client, Endpoint, Message, user
 from trainers.llm.endpoint import DEFAULT_CONCURRENCY
-from trainers.progress import note
 from trainers.readers import Question, read_questions
+from trainers.readers.evidence import Item
+from trainers.reports.progress import note
 
 _NEEDED_FEATURE = {"image": Feature.IMAGES, "audio": Feature.AUDIO}
 

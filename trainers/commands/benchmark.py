@@ -15,7 +15,6 @@ from trainers.benchmark_agent.documents import read_document, write_document
 from trainers.benchmark_agent.executor.building import Built, build_items
 from trainers.benchmark_agent.lm_eval import export_tasks
 from trainers.benchmark_agent.measures import examine, judge_quality
-from trainers.benchmark_agent.options import BuildOptions
 from trainers.benchmark_agent.output import Paths, write_benchmark
 from trainers.benchmark_agent.plan import Plan
 from trainers.benchmark_agent.planner.agent import Planner
@@ -23,8 +22,9 @@ from trainers.benchmark_agent.planner.plain import plan_plainly
 from trainers.benchmark_agent.planner.search import Search, load_encoder
 from trainers.benchmark_agent.pool import Pool, read_pool
 from trainers.benchmark_agent.report import Summary, write_report
+from trainers.commands.benchmark_options import BuildOptions
 from trainers.llm import Client, run
-from trainers.progress import note
+from trainers.reports.progress import note
 
 
 @taking_options

@@ -16,9 +16,10 @@ from gateway_plugin.config import load_config
 from gateway_plugin.config.network import ConsensusRule
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.judging.cascade import Cascade
+from gateway_plugin.judging.verdict import Submission
+from trainers.commands.options import ColumnOption
 from trainers.judges.rows import Row, read_judged
-from trainers.progress import note, progress
-from trainers.readers import ColumnOption
+from trainers.reports.progress import note, progress
 from trainers.simulation.evaluators import Attack, Trial, sweep
 from trainers.simulation.nodes import Play, Prompt, judge_prompt, play_all, prompts_of
 from trainers.simulation.report import write_report
@@ -85,7 +86,8 @@ def _prompts(rows: Sequence[Row], cascade: Cascade, lots: random.Random) -> list
     best = list({row.query: row for row in sorted(rows, key=lambda row: row.score)}.values())
     if len(best) < 2:
         raise InvalidInput("a simulation needs answers to at least two different queries")
-    chosen = lots.sample(best, min(len(best), _MOST_PROMPTS))
+    drawn = lots.sample(best, min(len(best), _MOST_PROMPTS))
+    chosen = [Submission(row.query, row.output) for row in drawn]
     replies = []
     with progress("judging", len(chosen)) as advance:
         for place, row in enumerate(chosen):

@@ -15,17 +15,17 @@ from gateway_plugin.errors import InvalidInput, Unavailable
 from gateway_plugin.fileio.atomic import write_atomically
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.routing.decision import Offer
-from trainers.calibration.bill import estimate
-from trainers.calibration.exam import Exam, Problem, Terms, read_problems
-from trainers.calibration.graders import Grader
-from trainers.calibration.options import ExamOptions
-from trainers.calibration.sitting import sit
+from trainers.calibration.cost import estimate
+from trainers.commands.calibrate_options import ExamOptions
+from trainers.commands.llm_options import client_from_options
 from trainers.ecc.preparation import FEWEST_PROMPTS
-from trainers.evidence import Evidence
+from trainers.grading.evaluation import Exam, Problem, Terms, read_problems
+from trainers.grading.graders import Grader
+from trainers.grading.runner import sit
 from trainers.llm import Budget, Cache, OverBudget
-from trainers.llm.options import client_from_options
-from trainers.progress import note
+from trainers.readers.evidence import Evidence
 from trainers.readers.outcomes import nested_lines
+from trainers.reports.progress import note
 
 
 class Calibration:

@@ -15,6 +15,7 @@ from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption
 from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.errors import NotFound
 from gateway_plugin.numeric.arrays import Bools
+from trainers.commands.options import ColumnOption, RowsOption
 from trainers.mirt.bank import Bank
 from trainers.mirt.newcomers import Newcomer, answers_on, place_newcomers
 from trainers.mirt.records import item_records, model_records
@@ -22,9 +23,9 @@ from trainers.mirt.scores import constant_columns
 from trainers.mirt.short_form import write_short_form
 from trainers.mirt.signals import Signal, followers, read_claims
 from trainers.mirt.training import Validation, publish, train_bank
-from trainers.progress import note
-from trainers.readers import ColumnOption, RowsOption, read_evidence
+from trainers.readers import read_evidence
 from trainers.readers.rows import listed
+from trainers.reports.progress import note
 
 _MOST_DIMENSIONS = 16
 

@@ -9,14 +9,14 @@ import numpy as np
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.verdict import JudgeOptions, Submission
 from gateway_plugin.numeric.arrays import Floats
-from trainers.calibration.exam import Exam
-from trainers.calibration.graders import KEYED, Grader, grade
-from trainers.calibration.pairwise import compare, pairings
-from trainers.evidence import Evidence
+from trainers.grading.evaluation import Exam
+from trainers.grading.graders import KEYED, Grader, grade
+from trainers.grading.pairwise import compare, pairings
 from trainers.llm import CallFailed, Client, Reply, map_calls, run
 from trainers.llm.structured import without_thinking
-from trainers.progress import note, progress
 from trainers.readers import Question
+from trainers.readers.evidence import Evidence
+from trainers.reports.progress import note, progress
 
 Cell = tuple[int, int]
 

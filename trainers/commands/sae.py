@@ -13,8 +13,7 @@ from gateway_plugin.artifacts.store import Store
 from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption
 from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.errors import InvalidInput, NotFound
-from trainers.llm import Client, run
-from trainers.llm.options import (
+from trainers.commands.llm_options import (
     LlmKeyOption,
     LlmModelOption,
     LlmPricesOption,
@@ -22,15 +21,16 @@ from trainers.llm.options import (
     MaxSpendOption,
     client_from_options,
 )
-from trainers.progress import note
-from trainers.readers import ColumnOption
+from trainers.commands.options import ColumnOption
+from trainers.commands.sae_tables import print_report
+from trainers.llm import Client, run
+from trainers.reports.progress import note
 from trainers.sae.atlas import Atlas
 from trainers.sae.encoder import Encoder
 from trainers.sae.model_gaps import Baseline, GapFinder
 from trainers.sae.naming import label_concepts
 from trainers.sae.report import as_json, build_report, explain
 from trainers.sae.suite import read_prompts, read_suite
-from trainers.sae.tables import print_report
 from trainers.sae.traffic import find_uncovered, requirement
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

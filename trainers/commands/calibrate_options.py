@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption
-from trainers.calibration.graders import Grader
-from trainers.llm import options as llm
-from trainers.readers import ColumnOption
+from trainers.commands import llm_options as llm
+from trainers.commands.options import ColumnOption
+from trainers.grading.graders import Grader
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from trainers.calibration.exam import Exam, Examinee
-from trainers.calibration.graders import Grader
-from trainers.calibration.pairwise import VERDICT_TOKENS, case_for, pairings
+from trainers.grading.evaluation import Exam, Examinee
+from trainers.grading.graders import Grader
+from trainers.grading.pairwise import VERDICT_TOKENS, case_for, pairings
 from trainers.llm import Client, user
 from trainers.llm.messages import most_tokens, usual_tokens
 

@@ -1,0 +1,1 @@
+"""Exports torch modules to the formats that the gateway serves."""

@@ -1,0 +1,1 @@
+"""Asks models a set of questions, and grades their answers."""
