@@ -1,17 +1,18 @@
 """A routing plug-in for LiteLLM. It does not import LiteLLM."""
 
 import asyncio
+import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+import orjson
+
+from assay._messages import read_conversation
 from assay.client import Client, GatewayError
 from assay.v1.router_pb2 import Needs
 
 __all__ = ["AssayRouter"]
-
-_FEATURES = {"image_url": "images", "input_audio": "audio"}
-_BYTES_PER_TOKEN = 4
 
 log = logging.getLogger(__name__)
 
@@ -39,17 +40,17 @@ class AssayRouter:
         quality: float | Literal["max"] | None
         quality = "max" if dial == "max" else float(dial) if dial else None
         known_as = {model: self._spellings(model) for model in context.candidate_models}
-        turns, needs = _read(context.structured_messages)
-        needs.allowed_models.extend({name for names in known_as.values() for name in names})
+        allowed = {name for names in known_as.values() for name in names}
         try:
+            turns, tokens, features, _ = read_conversation(_as_json(context.structured_messages))
             decision = await asyncio.to_thread(
                 self._client.route,
                 turns[-1],
                 quality=quality,
                 earlier_turns=turns[:-1],
-                needs=needs,
+                needs=Needs(input_tokens=tokens, features=features, allowed_models=allowed),
             )
-        except GatewayError as error:
+        except (GatewayError, orjson.JSONEncodeError) as error:
             log.warning("Assay gave no decision, so the listed order holds: %s", error)
             order = [[model] for model in known_as]
             context.signals["assay"] = {"error": str(error)}
@@ -73,25 +74,12 @@ class AssayRouter:
         return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-def _read(messages: Sequence[Mapping[str, Any]]) -> tuple[list[str], Needs]:
-    """The user's turns, and what a model must offer to take the whole conversation."""
-    turns, features, size = [], set(), 0
-    for message in messages:
-        parts = list(_parts(message.get("content")))
-        # JSON can carry half of a surrogate pair, and protobuf cannot.
-        text = "\n".join(str(one["text"]) for one in parts if "text" in one).encode(
-            errors="replace"
-        )
-        features |= {_FEATURES[part["type"]] for part in parts if part.get("type") in _FEATURES}
-        size += len(text) + len(str(message.get("tool_calls") or ""))
-        if message.get("role") == "user":
-            turns.append(text.decode())
-    return turns or [""], Needs(input_tokens=size // _BYTES_PER_TOKEN, features=features)
+def _as_json(messages: Sequence[object]) -> Any:
+    """LiteLLM also passes pydantic objects, and halves of surrogate pairs that protobuf refuses."""
 
+    def plain(value: Any) -> object:
+        return value.model_dump(exclude_none=True) if hasattr(value, "model_dump") else str(value)
 
-def _parts(content: object) -> Iterator[Mapping[str, Any]]:
-    for part in content if isinstance(content, list) else [content]:
-        if isinstance(part, str):
-            yield {"text": part}
-        elif isinstance(part, Mapping):
-            yield part
+    return json.loads(
+        json.dumps(messages, ensure_ascii=False, default=plain).encode(errors="replace")
+    )

@@ -17,8 +17,7 @@ from gateway_plugin.network.metrics import NetworkMetrics
 from gateway_plugin.nodes.fleet import Fleet
 from gateway_plugin.nodes.node import Node
 from gateway_plugin.protocols import CHAT, RESPONSES
-from gateway_plugin.protocols.prompt import encode
-from gateway_plugin.protocols.protocol import Body
+from gateway_plugin.protocols.protocol import Body, encode
 from gateway_plugin.proxy.accounting import billed_tokens
 from gateway_plugin.proxy.attempt import Attempt, Outcome
 from gateway_plugin.proxy.plan import Plan

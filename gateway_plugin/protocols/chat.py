@@ -1,7 +1,6 @@
 """OpenAI's chat completions."""
 
-from gateway_plugin.protocols.prompt import Prompt, read_prompt
-from gateway_plugin.protocols.protocol import Answer, Body, Protocol
+from gateway_plugin.protocols.protocol import Answer, Body, Prompt, Protocol, read_prompt
 from gateway_plugin.routing.decision import Feature
 
 

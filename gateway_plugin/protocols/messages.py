@@ -1,7 +1,13 @@
 """Anthropic's Messages."""
 
-from gateway_plugin.protocols.prompt import Prompt, read_prompt
-from gateway_plugin.protocols.protocol import Answer, Body, Protocol, error_type
+from gateway_plugin.protocols.protocol import (
+    Answer,
+    Body,
+    Prompt,
+    Protocol,
+    error_type,
+    read_prompt,
+)
 from gateway_plugin.protocols.sse import encode_event
 from gateway_plugin.routing.decision import Feature
 

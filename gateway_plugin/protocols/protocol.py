@@ -1,24 +1,58 @@
-"""What the proxy knows of a wire protocol. Bodies pass through; none is translated."""
+"""The base class of a wire protocol, and what it reads from a request and from a reply."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
-from gateway_plugin.protocols.prompt import Prompt
+from assay._messages import read_conversation
+from gateway_plugin.errors import InvalidInput, TooLarge
 from gateway_plugin.protocols.sse import encode_event, payloads
-from gateway_plugin.routing.decision import CHARS_PER_TOKEN
+from gateway_plugin.routing.decision import CHARS_PER_TOKEN, Feature
 
 Body = dict[str, Any]
 
 _MOST_TOKENS = 10**8
+_TOO_DEEP = "the request is nested more than 250 levels deep"
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
     404: "not_found_error",
     429: "rate_limit_error",
 }
+
+
+class Prompt(NamedTuple):
+    """What routing needs to know of a request. `turns` are the user's own words, oldest first."""
+
+    turns: tuple[str, ...]
+    input_tokens: int
+    max_output_tokens: int | None
+    features: frozenset[Feature]
+    attachments: int
+
+
+def read_prompt(
+    messages: object, field: str, context: Iterable[object], limit: object, features: set[Feature]
+) -> Prompt:
+    """Check and read the `messages` that a request holds under `field`."""
+    if not isinstance(messages, list) or not all(isinstance(one, dict) for one in messages):
+        raise InvalidInput(f"`{field}` must be a list of objects")
+    try:
+        turns, tokens, media, attachments = read_conversation(messages, context)
+    except orjson.JSONEncodeError as error:
+        raise TooLarge(_TOO_DEEP) from error
+    most = limit if type(limit) is int and 0 < limit < 2**31 else None
+    return Prompt(turns, tokens, most, frozenset(features.union(map(Feature, media))), attachments)
+
+
+def encode(body: Body) -> bytes:
+    try:
+        return orjson.dumps(body)
+    except orjson.JSONEncodeError as error:
+        raise TooLarge(_TOO_DEEP) from error
 
 
 @dataclass(slots=True)
@@ -60,7 +94,10 @@ def error_type(status: int) -> str:
 
 
 class Protocol(ABC):
-    """Nodes are untrusted, so the readers of replies take any JSON at all and never raise."""
+    """Reads the requests and replies of one API. Bodies pass through; none is translated.
+
+    Nodes are untrusted, so the readers of replies take any JSON at all and never raise.
+    """
 
     name: str
     path: str

@@ -2,8 +2,7 @@
 
 import re
 
-from gateway_plugin.protocols.prompt import Prompt, read_prompt
-from gateway_plugin.protocols.protocol import Answer, Body, Protocol
+from gateway_plugin.protocols.protocol import Answer, Body, Prompt, Protocol, read_prompt
 from gateway_plugin.protocols.sse import encode_event
 from gateway_plugin.routing.decision import Feature
 

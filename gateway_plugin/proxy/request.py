@@ -10,8 +10,7 @@ import orjson
 
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.protocols import RESPONSES
-from gateway_plugin.protocols.prompt import Prompt, encode
-from gateway_plugin.protocols.protocol import Body, Protocol
+from gateway_plugin.protocols.protocol import Body, Prompt, Protocol, encode
 from gateway_plugin.protocols.responses import split_id
 from gateway_plugin.runtime.access import Caller
 

@@ -14,8 +14,8 @@ import pytest
 from aiohttp import web
 from envoy.service.ext_proc.v3.external_processor_pb2 import ProcessingRequest
 from envoy.service.ext_proc.v3.external_processor_pb2_grpc import ExternalProcessorStub
-from tests.gateway_plugin.api.test_proxy import ANSWER, EASY, speak
 
+from tests.gateway_plugin.api.http.test_proxy import ANSWER, EASY, speak
 from tests.support.envoy import DUPLEX, KEYS, assay_config, envoy, ext_proc, plain, shipped
 from tests.support.gateway import CHEAP, DEAR, Gateway, model
 from tests.support.load import under_load
