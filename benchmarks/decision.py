@@ -27,7 +27,6 @@ from gateway_plugin.artifacts.artifact import ROUTER
 from gateway_plugin.numeric.onnx_session import open_session
 from gateway_plugin.routing.decision import Needs, RouteQuery
 from gateway_plugin.routing.router import Router
-from trainers.ecc.folds import prompts_of
 from trainers.readers import read_evidence
 
 PEER = Path(__file__).parents[1] / ".tools" / "semantic-router"
@@ -94,7 +93,7 @@ def medians(routers: list[Decide], prompts: list[str]) -> list[float]:
 
 def measure(data: Path) -> Iterator[Ratio]:
     for name, title in SETS.items():
-        prompts = sorted(set(prompts_of(read_evidence([data / "routing" / f"{name}.jsonl.gz"]))))
+        prompts = sorted(set(read_evidence([data / "routing" / f"{name}.jsonl.gz"]).prompts))
         np.random.default_rng(0).shuffle(prompts)
         router = assay()
         peers = {

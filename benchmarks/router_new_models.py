@@ -19,7 +19,7 @@ from gateway_plugin.routing.model import RouterModel
 from gateway_plugin.routing.router import Router
 from trainers.ecc.evaluation import route_all
 from trainers.ecc.fitting import fit_router
-from trainers.ecc.folds import prompts_of, split
+from trainers.ecc.folds import split
 from trainers.ecc.lexicon import fit_static_encoder, starter_vocabulary
 from trainers.ecc.new_model import choose_items, profile
 from trainers.ecc.preparation import narrow
@@ -33,7 +33,7 @@ PROFILING_ITEMS = 100
 
 
 def trained(evidence: Evidence, seed: int) -> RouterModel:
-    encoder = fit_static_encoder(starter_vocabulary(), prompts_of(evidence))
+    encoder = fit_static_encoder(starter_vocabulary(), evidence.prompts)
     return fit_router(evidence, encoder, seed=seed).model
 
 
@@ -72,13 +72,13 @@ def leave_one_out(data: Path, folds: int) -> None:
         seen, unseen = evidence.take(train), evidence.take(held)
 
         def points(model: RouterModel, unseen: Evidence = unseen) -> float:
-            picks = best_routes(model, names, prompts_of(unseen))
+            picks = best_routes(model, names, unseen.prompts)
             return 100 * float(unseen.scores[np.arange(len(picks)), picks].mean())
 
         retrained, everything = points(trained(seen, seed)), np.arange(len(train))
         for column, name in enumerate(names):
             rest = trained(narrow(seen, everything, np.delete(np.arange(len(names)), column)), seed)
-            chosen = np.array(choose_items(rest, prompts_of(seen), PROFILING_ITEMS, seed))
+            chosen = np.array(choose_items(rest, seen.prompts, PROFILING_ITEMS, seed))
             drawn = np.random.default_rng(seed).permutation(len(train))[:PROFILING_ITEMS]
             added = (profile(rest, seen.take(rows), name) for rows in (chosen, drawn))
             behind[name].append([retrained - points(model) for model in added])

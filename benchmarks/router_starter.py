@@ -17,7 +17,7 @@ from gateway_plugin.routing.dial import costs
 from gateway_plugin.routing.router import Router
 from trainers.ecc.evaluation import route_all
 from trainers.ecc.fitting import fit_router
-from trainers.ecc.folds import FOLDS, prompts_of, split
+from trainers.ecc.folds import FOLDS, split
 from trainers.ecc.lexicon import fit_static_encoder, starter_vocabulary
 from trainers.ecc.preparation import narrow
 from trainers.ecc.starter import fit_starter, read_sets
@@ -38,9 +38,9 @@ def main(data: DataArgument, folds: int = FOLDS) -> None:
                 evidence.take(r[sources[r] == f"{name}.jsonl.gz"]) for r in (train, held)
             )
             own = narrow(seen, np.arange(len(seen.items)), np.flatnonzero(seen.scores[0] >= 0))
-            alone = fit_router(own, fit_static_encoder(vocabulary, prompts_of(own))).model
+            alone = fit_router(own, fit_static_encoder(vocabulary, own.prompts)).model
             columns = [evidence.models.index(offer.name) for offer in offers]
-            prompts, scores = prompts_of(unseen), unseen.scores[:, columns]
+            prompts, scores = unseen.prompts, unseen.scores[:, columns]
             written = unseen.output_chars[:, columns] / CHARS_PER_TOKEN
             asked = np.array([len(text) / CHARS_PER_TOKEN for text in prompts])
             cost = costs(offers, asked, np.nan_to_num(written, nan=UNRECORDED_OUTPUT_TOKENS))

@@ -28,7 +28,7 @@ COMMANDS = (
     Command("nodes", "gateway_plugin.cli.nodes:app", "Show and manage nodes."),
     Command("rewards", "gateway_plugin.cli.rewards:app", "Preview, settle and audit pay."),
     Command("evaluator", "gateway_plugin.cli.evaluator:evaluator", "Vote in consensus rounds."),
-    Command("init", "trainers.commands.calibrate:init", "Write a configuration from endpoints."),
+    Command("init", "trainers.commands.init:init", "Write a configuration from endpoints."),
     Command("calibrate", "trainers.commands.calibrate:calibrate", "Measure your own models."),
     Command("add-model", "trainers.commands.calibrate:add_model", "Profile one more model."),
     Command("leaderboard", "trainers.commands.leaderboard:leaderboard", "Rank models."),

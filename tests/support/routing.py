@@ -7,7 +7,6 @@ import numpy as np
 
 from gateway_plugin.routing.decision import Offer
 from trainers.ecc.fitting import fit_router
-from trainers.ecc.folds import prompts_of
 from trainers.ecc.lexicon import fit_static_encoder, starter_vocabulary
 from trainers.readers.evidence import Evidence, Item
 
@@ -62,7 +61,7 @@ def evidence(count, skills=SKILLS, seed=0, subjects=tuple(WORDINGS), source="mad
 
 
 def fit(found, offers=None, **options):
-    encoder = fit_static_encoder(starter_vocabulary(), prompts_of(found))
+    encoder = fit_static_encoder(starter_vocabulary(), found.prompts)
     offers = offers or tuple(Offer(name, 1, 1) for name in found.models)
     return replace(fit_router(found, encoder, **options).model, offers=offers)
 

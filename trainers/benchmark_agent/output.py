@@ -1,6 +1,5 @@
 """The finished benchmark on disk: pool-form lines, with their media beside them."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +14,18 @@ from trainers.benchmark_agent.tools.tool import media_name
 Line = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Paths:
-    """Everything that a build writes is named after its output file."""
-
-    out: Path
-
-    def beside(self, ending: str) -> Path:
-        return self.out.with_name(f"{self.out.stem}.{ending}")
+def beside(out: Path, ending: str) -> Path:
+    """The path of another output of the build, which is named after the benchmark's file."""
+    return out.with_name(f"{out.stem}.{ending}")
 
 
-def write_benchmark(paths: Paths, built: Built, pool: Pool) -> list[Line]:
+def write_benchmark(out: Path, built: Built, pool: Pool) -> list[Line]:
     lines: list[Line] = []
     for subtask, drafts in built.items.items():
         for draft in drafts:
-            line = {"id": f"{paths.out.stem}-{len(lines) + 1}", "task": subtask}
-            lines.append(line | _content(draft, paths) | _provenance(draft, pool))
-    write_lines(paths.out, lines)
+            line = {"id": f"{out.stem}-{len(lines) + 1}", "task": subtask}
+            lines.append(line | _content(draft, out) | _provenance(draft, pool))
+    write_lines(out, lines)
     return lines
 
 
@@ -39,13 +33,13 @@ def write_lines(path: Path, lines: list[Line]) -> None:
     write_atomically(path, b"".join(orjson.dumps(line) + b"\n" for line in lines))
 
 
-def _content(draft: Draft, paths: Paths) -> Line:
+def _content(draft: Draft, out: Path) -> Line:
     line: Line = {"modality": draft.modality, **draft.fields()}
     if not (draft.choices or draft.key_from_llm):
         line["answers"] = draft.accepted if len(draft.accepted) > 1 else None
         line["incorrect"] = draft.source.row.nested("incorrect")
     if draft.file:
-        media, folder = draft.file.read_bytes(), paths.beside("media")
+        media, folder = draft.file.read_bytes(), beside(out, "media")
         name = media_name(media, draft.file.suffix)
         write_atomically(folder / name, media)
         line |= {"file": f"{folder.name}/{name}", "transcript": draft.spoken}

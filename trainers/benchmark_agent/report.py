@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trainers.benchmark_agent.measures import Judged, Result
-from trainers.benchmark_agent.output import Line, Paths
+from trainers.benchmark_agent.output import Line, beside
 from trainers.benchmark_agent.plan import Plan
 from trainers.reports.page import write_page
 
@@ -29,12 +29,12 @@ class Summary:
     models: list[Result]
 
 
-def write_report(paths: Paths, plan: Plan, summary: Summary, lines: Sequence[Line]) -> Path:
+def write_report(out: Path, plan: Plan, summary: Summary, lines: Sequence[Line]) -> Path:
     sample = [
-        line | {"media": _inline(paths.out.parent / line["file"]) if "file" in line else ""}
+        line | {"media": _inline(out.parent / line["file"]) if "file" in line else ""}
         for line in lines[:: math.ceil(len(lines) / _SAMPLE)]
     ]
-    page = paths.beside("report.html")
+    page = beside(out, "report.html")
     write_page(page, Path(__file__).with_suffix(".html"), plan=plan, summary=summary, sample=sample)
     return page
 

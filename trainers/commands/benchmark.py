@@ -3,28 +3,85 @@
 import tempfile
 import time
 from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gateway_plugin.cli.options import taking_options
+from gateway_plugin.cli.options import JsonOption, SeedOption, taking_options
 from gateway_plugin.cli.output import print_json, print_table
+from gateway_plugin.config import load_config
 from gateway_plugin.errors import InvalidInput
 from trainers.benchmark_agent.documents import read_document, write_document
 from trainers.benchmark_agent.executor.building import Built, build_items
 from trainers.benchmark_agent.lm_eval import export_tasks
 from trainers.benchmark_agent.measures import examine, judge_quality
-from trainers.benchmark_agent.output import Paths, write_benchmark
+from trainers.benchmark_agent.output import beside, write_benchmark
 from trainers.benchmark_agent.plan import Plan
 from trainers.benchmark_agent.planner.agent import Planner
 from trainers.benchmark_agent.planner.plain import plan_plainly
-from trainers.benchmark_agent.planner.search import Search, load_encoder
+from trainers.benchmark_agent.planner.search import DEFAULT_ENCODER, Search, load_encoder
 from trainers.benchmark_agent.pool import Pool, read_pool
 from trainers.benchmark_agent.report import Summary, write_report
-from trainers.commands.benchmark_options import BuildOptions
-from trainers.llm import Client, run
+from trainers.commands.llm_options import BatchLlmOptions
+from trainers.commands.options import ColumnOption
+from trainers.grading.evaluation import Examinee, Terms
+from trainers.llm import Budget, Cache, Client, run
 from trainers.reports.progress import note
+
+
+def _named(kind: str, text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar=kind, help=text)
+    return option
+
+
+@dataclass(frozen=True)
+class Cast:
+    """Who is asked what. All draw on one `budget`."""
+
+    builder: Client | None
+    judge: Client | None
+    examinees: list[Examinee]
+    budget: Budget
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildOptions(BatchLlmOptions):
+    """The options of `assay build-benchmark`."""
+
+    pool: Annotated[Path, _named("DIR", "A folder of data sets with answers.")]
+    size: Annotated[int, typer.Option(min=1, help="The exact number of items.")]
+    out: Annotated[Path, _named("FILE", "JSON Lines. The other outputs are written beside it.")]
+    plan: Annotated[Path | None, _named("FILE", "Follow this plan, or write it if absent.")] = None
+    plan_only: Annotated[bool, typer.Option("--plan-only", help="Stop at the plan.")] = False
+    cards: Annotated[Path | None, _named("FILE", "The data sets' cards; written if absent.")] = None
+    encoder: Annotated[str, _named("NAME", "The sentence-transformer that searches the pool.")] = (
+        DEFAULT_ENCODER
+    )
+    judge_model: Annotated[str | None, _named("NAME", "A model at --llm-url to rate the set.")] = (
+        None
+    )
+    config: Annotated[Path | None, _named("FILE", "Have these models answer the set.")] = None
+    lm_eval: Annotated[Path | None, _named("DIR", "Also write lm-evaluation-harness tasks.")] = None
+    columns: ColumnOption = None
+    seed: SeedOption = 0
+    json: JsonOption = False
+
+    def cast(self) -> Cast:
+        if self.judge_model and not self.llm_url:
+            raise InvalidInput("--judge-model needs --llm-url")
+        pace = self.concurrency, self.requests_per_minute
+        client = replace(self, llm_model=self.llm_model or self.judge_model).client()
+        budget = client.budget if client else Budget(self.max_spend)
+        judge, examinees = None, []
+        if client and self.judge_model:
+            endpoint = replace(client.endpoints[0], model=self.judge_model)
+            judge = Client(endpoint, cache=Cache(self.cache), budget=budget)
+        if self.config:
+            config, terms = load_config(self.config), Terms(Cache(self.cache), budget, *pace)
+            examinees = [terms.examinee(config, offer) for offer in config.offers()]
+        return Cast(client if self.llm_model else None, judge, examinees, budget)
 
 
 @taking_options
@@ -37,16 +94,17 @@ def build(
     With --llm-url and --llm-model, an LLM plans, rewrites and reviews. Without, the pool is
     searched by embeddings and only the plain tools run. Run it again to resume.
     """
-    started, paths, cast = time.monotonic(), _paths(options), options.cast()
+    _check_out(options)
+    started, out, cast = time.monotonic(), options.out, options.cast()
     llm = cast.builder
     mode = (
         f"with the LLM {options.llm_model}" if llm else "no LLM: embedding search and plain tools"
     )
     note(f"Mode: {mode}.")
     shared_cards = options.pool / "cards.yaml"
-    cards = options.cards or (shared_cards if shared_cards.exists() else paths.beside("cards.yaml"))
+    cards = options.cards or (shared_cards if shared_cards.exists() else beside(out, "cards.yaml"))
     pool = read_pool(options.pool, cards, options.columns)
-    plan_path = options.plan or paths.beside("plan.yaml")
+    plan_path = options.plan or beside(out, "plan.yaml")
     plan = _plan(requirement.strip(), options, plan_path, pool, llm)
     if options.plan_only:
         print(plan_path)
@@ -56,10 +114,10 @@ def build(
 
     with tempfile.TemporaryDirectory(prefix="assay-") as scratch:
         built = run(build_items(plan, pool, Path(scratch), options.seed, llm))
-        lines = write_benchmark(paths, built, pool)
-        note(f"Wrote {len(lines)} items to {paths.out}.")
+        lines = write_benchmark(out, built, pool)
+        note(f"Wrote {len(lines)} items to {out}.")
         if options.lm_eval:
-            tag = export_tasks(options.lm_eval, paths.out.stem, built.drafts)
+            tag = export_tasks(options.lm_eval, out.stem, built.drafts)
             note(f"Run it with: lm_eval --include_path {options.lm_eval} --tasks {tag}")
         summary = Summary(
             mode,
@@ -70,20 +128,19 @@ def build(
             run(judge_quality(cast.judge, requirement, built.drafts)) if cast.judge else None,
             examine(cast.examinees, built.drafts) if cast.examinees else [],
         )
-    note(f"Report: {write_report(paths, plan, summary, lines)}")
+    note(f"Report: {write_report(out, plan, summary, lines)}")
     if options.json:
         print_json(summary)
     else:
         _print_sources(built)
 
 
-def _paths(options: BuildOptions) -> Paths:
+def _check_out(options: BuildOptions) -> None:
     out = options.out
     if out.is_dir() or out.suffix.lower() in (".gz", ".csv", ".tsv", ".parquet", ".yaml"):
         raise InvalidInput(f"--out names a JSON Lines file, such as set.jsonl; got {out}")
     if out.resolve().parent == options.pool.resolve():
         raise InvalidInput("--out is in the pool's folder, where it would be read as a data set")
-    return Paths(out)
 
 
 def _plan(

@@ -1,24 +1,34 @@
-"""`assay init`, `assay calibrate` and `assay add-model`."""
+"""`assay calibrate` and `assay add-model`."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
-from gateway_plugin.artifacts.artifact import ROUTER
-from gateway_plugin.cli.options import taking_options
-from gateway_plugin.config import parse_config
-from gateway_plugin.config.prices import read_prices
-from gateway_plugin.errors import Conflict, InvalidInput, NotFound
+from gateway_plugin.artifacts.artifact import JUDGE, ROUTER, Artifact
+from gateway_plugin.artifacts.store import Store
+from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption, taking_options
+from gateway_plugin.cli.output import print_json, print_table
+from gateway_plugin.config import load_config
+from gateway_plugin.errors import InvalidInput, NotFound, Unavailable
 from gateway_plugin.fileio.atomic import write_atomically
+from gateway_plugin.judging.cascade import Cascade
+from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.model import RouterModel
-from trainers.calibration.discovery import Served, chats, discover, draft_config
-from trainers.commands.calibrate_options import ExamOptions
-from trainers.commands.calibrate_run import Calibration
-from trainers.commands.llm_options import parse_url, parse_variable
+from trainers.calibration.cost import estimate
+from trainers.commands.llm_options import BatchLlmOptions
+from trainers.commands.options import ColumnOption, check_output
+from trainers.ecc.preparation import FEWEST_PROMPTS
+from trainers.grading.evaluation import Exam, Problem, Terms, read_problems
 from trainers.grading.graders import Grader
-from trainers.readers.rows import listed
+from trainers.grading.runner import sit
+from trainers.llm import Budget, Cache, OverBudget
+from trainers.readers.evidence import Evidence
+from trainers.readers.outcomes import nested_lines
 from trainers.reports.progress import note
 
 ItemsArgument = Annotated[
@@ -27,51 +37,28 @@ ItemsArgument = Annotated[
 ]
 
 
-def init(
-    endpoints: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="URL[,VARIABLE]...",
-            help="An OpenAI-compatible endpoint, and the variable that holds its key, if any.",
-        ),
-    ],
-    out: Annotated[Path, typer.Option("--out", metavar="FILE")] = Path("assay.yaml"),
-    models: Annotated[
-        list[str] | None,
-        typer.Option("--model", metavar="NAME", help="Keep only these models. Repeatable."),
-    ] = None,
-    prices: Annotated[
-        Path | None, typer.Option("--prices", metavar="CSV", help="Each model's prices.")
-    ] = None,
-) -> None:
-    """Write a commented configuration with the models that the endpoints serve."""
-    if out.exists():
-        raise Conflict(f"{out} exists; move it away, or name another file with --out")
-    offers = {offer.name: offer for offer in read_prices(prices)} if prices else {}
-    keys = {
-        parse_url(url): parse_variable(variable or None)
-        for url, _, variable in (endpoint.partition(",") for endpoint in endpoints)
-    }
-    found = dict.fromkeys(one for url, key in keys.items() for one in discover(url, key))
-    served = _wanted(list(found), models)
-    names = list(dict.fromkeys(one.model for one in served))
-    if offers and (unpriced := [name for name in names if name not in offers]):
-        raise InvalidInput(f"{prices} has no price for {listed(unpriced)}; add it, or use --model")
-    draft = draft_config(served, offers).encode()
-    parse_config(draft, out)
-    write_atomically(out, draft)
-    print(f"Wrote {out} with {listed(names)}.")
-    if not offers:
-        note("The costs in it are guesses. Set yours, since routing saves by them.")
+@dataclass(frozen=True, kw_only=True)
+class ExamOptions(BatchLlmOptions):
+    """The options that `assay calibrate` and `assay add-model` share."""
 
-
-def _wanted(served: Sequence[Served], models: Sequence[str] | None) -> list[Served]:
-    names = list(dict.fromkeys(one.model for one in served))
-    kept = models or list(filter(chats, names))
-    if not kept or set(kept) - set(names):
-        absent = listed([name for name in kept if name not in names]) or "a chat model"
-        raise NotFound(f"no endpoint serves {absent}; they list {listed(names) or 'nothing'}")
-    return [one for one in served if one.model in kept]
+    config: Annotated[
+        Path, typer.Option("--config", metavar="FILE", help="The models, their costs and nodes.")
+    ]
+    artifacts: ArtifactsOption = None
+    grader: Annotated[
+        Grader, typer.Option(help="How to grade; auto picks what fits each item.")
+    ] = Grader.AUTO
+    max_tokens: Annotated[int, typer.Option(min=1, help="The longest answer.")] = 1024
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the estimate and stop.")] = False
+    repeat_lost: Annotated[
+        bool, typer.Option("--repeat-lost", help="Ask again what a killed run had in flight.")
+    ] = False
+    results: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the scores, as JSON Lines.")
+    ] = None
+    columns: ColumnOption = None
+    seed: SeedOption = 0
+    json: JsonOption = False
 
 
 @taking_options
@@ -135,3 +122,111 @@ def add_model(
         router, evidence, calibration.store, offers=pool, seed=options.seed
     )
     calibration.report(evidence, artifact)
+
+
+class Calibration:
+    """One run of measuring models: all is checked first, then priced, and only then asked."""
+
+    def __init__(self, options: ExamOptions, items: Path) -> None:
+        self._options = options
+        self._items = items
+        self._config = load_config(options.config)
+        self.offers = self._config.offers()
+        self.store = Store(options.artifacts)
+        self._cache = Cache(options.cache)
+        self._judge = options.client()
+        self._budget = self._judge.budget if self._judge else Budget(options.max_spend)
+        self._terms = Terms(
+            self._cache,
+            self._budget,
+            options.concurrency,
+            options.requests_per_minute,
+            options.repeat_lost,
+        )
+        self.problems = read_problems(
+            items, options.columns, options.grader, self._judge is not None, options.seed
+        )
+
+    def prepare(self, problems: Sequence[Problem], offers: Sequence[Offer]) -> Exam:
+        """Set the exam, and print what it will cost."""
+        if len(problems) < FEWEST_PROMPTS:
+            raise InvalidInput(
+                f"{len(problems)} different items are too few; a router needs at least "
+                f"{FEWEST_PROMPTS}, and a few hundred serve it well"
+            )
+        graders = Counter(problem.grader for problem in problems)
+        note(f"Grading: {', '.join(f'{n} items by {name}' for name, n in graders.most_common())}")
+        if graders[Grader.CASCADE]:
+            note(
+                "The cascade cannot check facts. Answers (--column answer=NAME) or a judge "
+                "(--llm-url) tell more."
+            )
+        exam = Exam(
+            problems,
+            [self._terms.examinee(self._config, offer) for offer in offers],
+            self._options.max_tokens,
+            self._judge if graders[Grader.LLM] else None,
+            self.store.load(JUDGE, Cascade.load) if graders[Grader.CASCADE] else None,
+        )
+        self._print_bill(exam)
+        return exam
+
+    def measure(self, exam: Exam, only: str | None = None) -> Evidence:
+        """The evidence on each model that answered, or on the one named."""
+        self._check_outputs()
+        try:
+            evidence = sit(exam)
+        except OverBudget as error:
+            raise OverBudget(f"{error}, or with a lower --limit to use what there is") from error
+        wanted = [only] if only else evidence.models
+        counts = np.count_nonzero(~np.isnan(evidence.scores), axis=0)
+        measured = [name for name in wanted if counts[evidence.models.index(name)]]
+        if silent := ", ".join(name for name in wanted if name not in measured):
+            if len(measured) < min(2, len(wanted)):
+                raise Unavailable(f"no graded answer from {silent}; nothing is published")
+            note(f"The router leaves out {silent}: run this again, or set `routable: false`.")
+        evidence = evidence.of_models(measured)
+        if self._options.results:
+            write_atomically(self._options.results, nested_lines(evidence))
+        return evidence
+
+    def report(self, evidence: Evidence, artifact: Artifact) -> None:
+        counts = np.count_nonzero(~np.isnan(evidence.scores), axis=0)
+        rows = list(zip(evidence.models, counts, np.nanmean(evidence.scores, 0), strict=True))
+        if self._options.json:
+            models = [dict(zip(("model", "graded", "mean_score"), r, strict=True)) for r in rows]
+            print_json({"version": artifact.version, "spent": self._budget.spent, "models": models})
+            return
+        print_table(("model", "graded", "mean score"), ((a, b, f"{c:.3f}") for a, b, c in rows))
+        print(f"Spent {self._budget.spent:.4g}. Published {artifact} in {self.store.root}.")
+
+    def _print_bill(self, exam: Exam) -> None:
+        """The estimate is the result of a dry run, and otherwise a line of the log."""
+        charges = estimate(exam)
+        calls, expected = sum(c.calls for c in charges), sum(c.expected for c in charges)
+        at_most = sum(charge.at_most for charge in charges)
+        weighted = any(model.cost_weight is not None for model in self._config.models.values())
+        unit = "units of cost_weight" if weighted else "USD"
+        total = f"Estimate: {calls} calls, about {expected:.4g} {unit}, and at most {at_most:.4g}."
+        if not self._options.dry_run:
+            note(total)
+        elif self._options.json:
+            print_json(
+                {"calls": calls, "expected": expected, "at_most": at_most, "models": charges}
+            )
+        else:
+            print_table(
+                ("model", "calls", "cached", "expected", "at most"),
+                (
+                    (c.model, c.calls, c.cached, f"{c.expected:.4g}", f"{c.at_most:.4g}")
+                    for c in charges
+                ),
+            )
+            print(total)
+
+    def _check_outputs(self) -> None:
+        if results := self._options.results:
+            if results.suffix != ".jsonl":
+                raise InvalidInput(f"--results names a file that ends in .jsonl; got {results}")
+            check_output(results, (self._items, self._options.config, self._cache.path))
+        check_output(self.store.root / "probe")

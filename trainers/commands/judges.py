@@ -1,7 +1,5 @@
 """`assay train judge`, `assay eval judge` and `assay label`."""
 
-import tempfile
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,12 +9,12 @@ import typer
 
 from gateway_plugin.artifacts.artifact import JUDGE
 from gateway_plugin.artifacts.store import Store
-from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption
+from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption, taking_options
 from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.fileio.atomic import write_atomically
-from trainers.commands import llm_options
-from trainers.commands.options import ColumnOption
+from trainers.commands.llm_options import BatchLlmOptions
+from trainers.commands.options import ColumnOption, check_output
 from trainers.judges.labelling import grade_all, unlabelled
 from trainers.judges.rows import Part, cap, check_trainable, hold_out_together, of_part, read_judged
 from trainers.llm import CallFailed, run
@@ -67,7 +65,7 @@ def train(
         check_trainable(rows)
     store = Store(artifacts)
     checkpoints = store.root / ".checkpoints"
-    _check_writable(checkpoints / "probe", [])
+    check_output(checkpoints / "probe")
 
     from gateway_plugin.judging.cascade import Cascade
     from trainers.judges.backbones import RECIPES
@@ -116,7 +114,7 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Measure correlation, intervals, cheats and cost, on the groups that training holds out."""
-    _check_writable(report, files)
+    check_output(report, files)
     rows = read_judged(files, columns)
     if not (rows := rows if every_row else of_part(rows, Part.TEST)):
         raise InvalidInput("these files are too small to have held-out groups; try --all")
@@ -135,33 +133,25 @@ def evaluate(
         print_table(table.header, table.rows)
 
 
+@taking_options
 def label(
+    options: BatchLlmOptions,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Rows with `query` and `output`.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write them, with `score`.")],
-    url: llm_options.LlmUrlOption = None,
-    model: llm_options.LlmModelOption = None,
-    key_env: llm_options.LlmKeyOption = None,
-    prices: llm_options.LlmPricesOption = None,
-    max_spend: llm_options.MaxSpendOption = None,
-    concurrency: llm_options.ConcurrencyOption = None,
-    rate: llm_options.RateOption = None,
-    cache: llm_options.CacheOption = None,
     columns: ColumnOption = None,
 ) -> None:
     """Have an OpenAI-compatible model score each row, for `assay train judge --in-domain`.
 
     Replies are cached, so a repeated run pays only for the rows that are still missing.
     """
-    _check_writable(out, [file])
+    check_output(out, [file])
     rows = unlabelled(file, columns)
-    llm = llm_options.client_from_options(
-        url, model, key_env, prices, max_spend, concurrency, rate, cache
-    )
+    llm = options.client()
     if llm is None:
         raise InvalidInput("name the model that labels, with --llm-url and --llm-model")
-    grades = run(grade_all(llm, rows))
+    grades, credit = run(grade_all(llm, rows)), {"labelled_by": options.llm_model}
     lines = [
-        orjson.dumps(row | grade.model_dump() | {"labelled_by": model}, default=str) + b"\n"
+        orjson.dumps(row | grade.model_dump() | credit, default=str) + b"\n"
         for row, grade in zip(rows, grades, strict=True)
         if not isinstance(grade, CallFailed)
     ]
@@ -172,13 +162,3 @@ def label(
         raise InvalidInput(
             f"{len(failures)} of {len(rows)} rows got no score, the first because: {failures[0]}"
         )
-
-
-def _check_writable(path: Path, inputs: Sequence[Path]) -> None:
-    """Fail now, and not after the long work."""
-    if path.is_dir():
-        raise InvalidInput(f"{path} is a folder; name a file")
-    if path.exists() and any(path.samefile(other) for other in inputs):
-        raise InvalidInput(f"{path} is an input, and would be overwritten")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=path.parent).close()

@@ -1,6 +1,7 @@
 """The options of every command that calls an LLM, and the client that they describe."""
 
 import math
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -8,83 +9,82 @@ import typer
 
 from gateway_plugin.config.models import check_url
 from gateway_plugin.errors import InvalidInput
-from trainers.llm.budget import Budget
-from trainers.llm.cache import Cache
-from trainers.llm.client import Client
-from trainers.llm.endpoint import DEFAULT_CONCURRENCY, Endpoint
-
-LlmUrlOption = Annotated[
-    str | None,
-    typer.Option("--llm-url", metavar="URL", help="An OpenAI-compatible endpoint, up to its /v1."),
-]
-LlmModelOption = Annotated[
-    str | None, typer.Option("--llm-model", metavar="NAME", help="The model to ask there.")
-]
-LlmKeyOption = Annotated[
-    str | None,
-    typer.Option("--llm-key-env", metavar="VARIABLE", help="The variable that holds its API key."),
-]
-LlmPricesOption = Annotated[
-    str | None,
-    typer.Option(
-        "--llm-prices", metavar="IN,OUT", help="Its USD for a million input and output tokens."
-    ),
-]
-MaxSpendOption = Annotated[
-    float | None,
-    typer.Option(
-        "--max-spend", metavar="USD", help="Send no call that could take a run past this."
-    ),
-]
-ConcurrencyOption = Annotated[
-    int | None,
-    typer.Option(
-        "--concurrency",
-        min=1,
-        max=256,
-        help=f"Calls in flight at each endpoint. [default: {DEFAULT_CONCURRENCY}]",
-    ),
-]
-RateOption = Annotated[
-    int | None,
-    typer.Option("--requests-per-minute", min=1, help="The most calls to start at each endpoint."),
-]
-CacheOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--cache",
-        metavar="FILE",
-        help="Replies that are never asked for again. [default: $ASSAY_HOME/replies.sqlite]",
-    ),
-]
+from trainers.llm import Budget, Cache, Client, Endpoint
+from trainers.llm.endpoint import DEFAULT_CONCURRENCY
 
 
-def client_from_options(
-    url: str | None,
-    model: str | None,
-    key_env: str | None = None,
-    prices: str | None = None,
-    max_spend: float | None = None,
-    concurrency: int | None = None,
-    requests_per_minute: int | None = None,
-    cache: Path | None = None,
-) -> Client | None:
-    """None where no endpoint is named."""
-    if not any((url, model, key_env, prices)):
-        return None
-    if not url or not model:
-        raise InvalidInput("naming an LLM takes both --llm-url and --llm-model")
-    if max_spend is not None and prices is None:
-        raise InvalidInput("--max-spend needs --llm-prices, to know what a call costs")
-    endpoint = Endpoint(
-        parse_url(url),
-        model,
-        parse_variable(key_env),
-        *parse_prices(prices or "0,0"),
-        concurrency or DEFAULT_CONCURRENCY,
-        requests_per_minute,
-    )
-    return Client(endpoint, cache=Cache(cache), budget=Budget(max_spend))
+@dataclass(frozen=True, kw_only=True)
+class LlmOptions:
+    """Which LLM to call, and the most to spend on it."""
+
+    llm_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="An OpenAI-compatible endpoint, up to its /v1."),
+    ] = None
+    llm_model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model to ask there.")
+    ] = None
+    llm_key_env: Annotated[
+        str | None, typer.Option(metavar="VARIABLE", help="The variable that holds its API key.")
+    ] = None
+    llm_prices: Annotated[
+        str | None,
+        typer.Option(metavar="IN,OUT", help="Its USD for a million input and output tokens."),
+    ] = None
+    max_spend: Annotated[
+        float | None,
+        typer.Option(metavar="USD", help="Send no call that could take a run past this."),
+    ] = None
+
+    def client(self) -> Client | None:
+        """The LLM's client, or None where no endpoint is named."""
+        return self._client(None, None, None)
+
+    def _client(
+        self, concurrency: int | None, rate: int | None, cache: Path | None
+    ) -> Client | None:
+        if not any((self.llm_url, self.llm_model, self.llm_key_env, self.llm_prices)):
+            return None
+        if not self.llm_url or not self.llm_model:
+            raise InvalidInput("naming an LLM takes both --llm-url and --llm-model")
+        if self.max_spend is not None and self.llm_prices is None:
+            raise InvalidInput("--max-spend needs --llm-prices, to know what a call costs")
+        endpoint = Endpoint(
+            parse_url(self.llm_url),
+            self.llm_model,
+            parse_variable(self.llm_key_env),
+            *_parse_prices(self.llm_prices or "0,0"),
+            concurrency or DEFAULT_CONCURRENCY,
+            rate,
+        )
+        return Client(endpoint, cache=Cache(cache), budget=Budget(self.max_spend))
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchLlmOptions(LlmOptions):
+    """For a command that makes many calls: also their pace, and where replies are cached."""
+
+    concurrency: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=256,
+            help=f"Calls in flight at each endpoint. [default: {DEFAULT_CONCURRENCY}]",
+        ),
+    ] = None
+    requests_per_minute: Annotated[
+        int | None, typer.Option(min=1, help="The most calls to start at each endpoint.")
+    ] = None
+    cache: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Replies that are never asked for again. [default: $ASSAY_HOME/replies.sqlite]",
+        ),
+    ] = None
+
+    def client(self) -> Client | None:
+        return self._client(self.concurrency, self.requests_per_minute, self.cache)
 
 
 def parse_url(url: str) -> str:
@@ -100,11 +100,11 @@ def parse_variable(name: str | None) -> str | None:
     return name
 
 
-def parse_prices(text: str) -> tuple[float, float]:
+def _parse_prices(text: str) -> tuple[float, float]:
     try:
-        asking, answering = map(float, text.split(","))
-        if 0 <= asking < math.inf and 0 <= answering < math.inf:
-            return asking, answering
+        input_price, output_price = map(float, text.split(","))
+        if 0 <= input_price < math.inf and 0 <= output_price < math.inf:
+            return input_price, output_price
     except ValueError:
         pass
     raise InvalidInput(f"prices are IN,OUT for a million tokens, as in 0.15,0.6; got {text!r}")

@@ -13,9 +13,9 @@ from gateway_plugin.artifacts.artifact import MIRT, Artifact
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption
 from gateway_plugin.cli.output import print_json, print_table
-from gateway_plugin.errors import NotFound
+from gateway_plugin.errors import InvalidInput, NotFound
 from gateway_plugin.numeric.arrays import Bools
-from trainers.commands.options import ColumnOption, RowsOption
+from trainers.commands.options import ColumnOption, RowsOption, check_output
 from trainers.mirt.bank import Bank
 from trainers.mirt.newcomers import Newcomer, answers_on, place_newcomers
 from trainers.mirt.records import item_records, model_records
@@ -111,6 +111,9 @@ def prune(
 ) -> None:
     """Write the published fit's most informative items, with every benchmark represented."""
     bank, _ = _published(artifacts)
+    if out.suffix.lower() != ".jsonl":
+        raise InvalidInput(f"--out is written as JSON Lines, so its name ends in .jsonl; got {out}")
+    check_output(out, files or ())
     kept = write_short_form(bank, keep, files or (), columns, out, seed)
     note(f"wrote {sum(one.kept for one in kept)} items to {out}")
     if as_json:

@@ -1,7 +1,6 @@
 """`assay train sae` and `assay gaps`."""
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -10,18 +9,11 @@ import typer
 
 from gateway_plugin.artifacts.artifact import SAE
 from gateway_plugin.artifacts.store import Store
-from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption
+from gateway_plugin.cli.options import ArtifactsOption, JsonOption, SeedOption, taking_options
 from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.errors import InvalidInput, NotFound
-from trainers.commands.llm_options import (
-    LlmKeyOption,
-    LlmModelOption,
-    LlmPricesOption,
-    LlmUrlOption,
-    MaxSpendOption,
-    client_from_options,
-)
-from trainers.commands.options import ColumnOption
+from trainers.commands.llm_options import LlmOptions
+from trainers.commands.options import ColumnOption, check_output
 from trainers.commands.sae_tables import print_report
 from trainers.llm import Client, run
 from trainers.reports.progress import note
@@ -40,7 +32,9 @@ FilesArgument = Annotated[
 ]
 
 
+@taking_options
 def train(
+    llm: LlmOptions,
     files: FilesArgument,
     artifacts: ArtifactsOption = None,
     encoder: Annotated[
@@ -73,11 +67,6 @@ def train(
         Path | None, typer.Option(metavar="FILE", help="Its labels: index and description.")
     ] = None,
     columns: ColumnOption = None,
-    llm_url: LlmUrlOption = None,
-    llm_model: LlmModelOption = None,
-    llm_key_env: LlmKeyOption = None,
-    llm_prices: LlmPricesOption = None,
-    max_spend: MaxSpendOption = None,
     seed: SeedOption = 0,
     json: JsonOption = False,
 ) -> None:
@@ -91,7 +80,7 @@ def train(
         raise InvalidInput("--saelens fits nothing, so it takes no --concepts, --top-k or --steps")
     if concepts and top_k and top_k > concepts:
         raise InvalidInput("--top-k cannot be more than --concepts")
-    client = client_from_options(llm_url, llm_model, llm_key_env, llm_prices, max_spend)
+    client = llm.client()
     store, suite = Store(artifacts), read_suite(files, columns)
 
     from trainers.sae.training import Recipe, train_atlas
@@ -115,7 +104,9 @@ def train(
         print_table(("sae", ""), rows)
 
 
+@taking_options
 def gaps(
+    llm: LlmOptions,
     files: FilesArgument,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Whose gaps. Without it, only coverage.")
@@ -143,19 +134,14 @@ def gaps(
         bool, typer.Option("--publish", help="Publish the gaps of every model in the files.")
     ] = False,
     columns: ColumnOption = None,
-    llm_url: LlmUrlOption = None,
-    llm_model: LlmModelOption = None,
-    llm_key_env: LlmKeyOption = None,
-    llm_prices: LlmPricesOption = None,
-    max_spend: MaxSpendOption = None,
     seed: SeedOption = 0,
     json: JsonOption = False,
 ) -> None:
     """Find the concepts that a model fails, that benchmarks lack, and that only traffic has."""
     _check_gaps_options(model, compare, fdr, requirement_only and (json or not traffic))
     if html:
-        _check_page(html, [*files, *filter(None, [traffic])])
-    client = client_from_options(llm_url, llm_model, llm_key_env, llm_prices, max_spend)
+        check_output(html, [*files, traffic])
+    client = llm.client()
     store, suite = Store(artifacts), read_suite(files, columns)
     for name in filter(None, (model, compare)):
         suite.scores_of(name)
@@ -218,10 +204,3 @@ def _check_gaps_options(
         raise InvalidInput(f"--fdr is a share between 0 and 1, not {fdr}")
     if stray_requirement:
         raise InvalidInput("--requirement goes with --traffic, and without --json")
-
-
-def _check_page(page: Path, inputs: Sequence[Path]) -> None:
-    if page.is_dir() or page.resolve() in [path.resolve() for path in inputs]:
-        raise InvalidInput(f"--html {page} would replace a folder or an input")
-    page.parent.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=page.parent).close()

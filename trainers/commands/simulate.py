@@ -1,6 +1,5 @@
 """`assay simulate`."""
 
-import os
 import random
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,16 +15,14 @@ from gateway_plugin.config import load_config
 from gateway_plugin.config.network import ConsensusRule
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.judging.cascade import Cascade
-from gateway_plugin.judging.verdict import Submission
-from trainers.commands.options import ColumnOption
-from trainers.judges.rows import Row, read_judged
+from trainers.commands.options import ColumnOption, check_output
+from trainers.judges.rows import read_judged
 from trainers.reports.progress import note, progress
 from trainers.simulation.evaluators import Attack, Trial, sweep
-from trainers.simulation.nodes import Play, Prompt, judge_prompt, play_all, prompts_of
+from trainers.simulation.nodes import Play, judge_prompts, play_all
 from trainers.simulation.report import write_report
 
 _SHOWN_SHARE = 0.3
-_MOST_PROMPTS = 300
 _REQUESTS_FOR_A_ROUND = 5
 
 
@@ -49,13 +46,15 @@ def simulate(
     """Replay scored answers with lying evaluators and cheating nodes, under your configuration."""
     if not 0 <= honest_noise <= 10:
         raise InvalidInput("--honest-noise is from 0 to 10")
-    _check_report(report, [*files, *filter(None, [config])])
+    check_output(report, [*files, config])
     settings = load_config(config)
     rows = read_judged(files, columns)
     cascade = Store(artifacts).load(JUDGE, Cascade.load)
     lots = random.Random(seed)
     requests = _REQUESTS_FOR_A_ROUND * rounds
-    plays = play_all(_prompts(rows, cascade, lots), requests, settings, seed)
+    # An honest node gives the best answer that the data has for each query.
+    best = {row.query: row.output for row in sorted(rows, key=lambda row: row.score)}
+    plays = play_all(judge_prompts(best, cascade, lots), requests, settings, seed)
 
     truths = [10 * row.score for row in lots.choices(rows, k=rounds)]
     trials = []
@@ -72,28 +71,6 @@ def simulate(
         print_json({"evaluators": trials, "nodes": plays})
     else:
         _print_tables(trials, plays, settings.network.consensus.rule)
-
-
-def _check_report(report: Path, inputs: Sequence[Path]) -> None:
-    if report.is_dir() or not os.access(report.parent, os.W_OK) or not report.parent.is_dir():
-        raise InvalidInput(f"--report: cannot write a file at {report}")
-    if report.exists() and any(one.exists() and report.samefile(one) for one in inputs):
-        raise InvalidInput(f"--report: {report} is one of the inputs")
-
-
-def _prompts(rows: Sequence[Row], cascade: Cascade, lots: random.Random) -> list[Prompt]:
-    """An honest node gives the best answer that the data has for each query."""
-    best = list({row.query: row for row in sorted(rows, key=lambda row: row.score)}.values())
-    if len(best) < 2:
-        raise InvalidInput("a simulation needs answers to at least two different queries")
-    drawn = lots.sample(best, min(len(best), _MOST_PROMPTS))
-    chosen = [Submission(row.query, row.output) for row in drawn]
-    replies = []
-    with progress("judging", len(chosen)) as advance:
-        for place, row in enumerate(chosen):
-            replies.append(judge_prompt(row, chosen[place - 1], cascade))
-            advance(1)
-    return prompts_of(chosen, replies)
 
 
 def _print_tables(trials: Sequence[Trial], plays: Sequence[Play], rule: ConsensusRule) -> None:

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-from scipy.special import entr
 
 from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.routing.model import softmax, unit
-from trainers.ecc.comparisons import STRENGTH_PENALTY, Comparisons
+from trainers.ecc.comparisons import Comparisons
 
 PUBLISHED_CLUSTERS = 30
 SIMILARITY_WEIGHT = 3.0
@@ -34,13 +33,6 @@ class Clustering:
         """The mixture of new prompts, from their embeddings and any revealed comparisons."""
         fit = 0.0 if probe is None else probe.log_likelihood(self.strengths)
         return softmax((fit + SIMILARITY_WEIGHT * (embeddings @ self.centroids)) / TEMPERATURE)
-
-    def objective(self, embeddings: Floats, comparisons: Comparisons) -> float:
-        """What each round raises."""
-        fit = comparisons.log_likelihood(self.strengths)
-        fit = fit + SIMILARITY_WEIGHT * (embeddings @ self.centroids)
-        total = (self.mixture * fit + TEMPERATURE * entr(self.mixture)).sum(dtype=np.float64)
-        return float(total - STRENGTH_PENALTY * (self.strengths**2).sum() / 2)
 
 
 def rounds(

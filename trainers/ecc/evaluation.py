@@ -15,7 +15,7 @@ from gateway_plugin.routing.router import Router
 from trainers.ecc.baselines import fit_baselines
 from trainers.ecc.comparisons import PUBLISHED_PAIRS, Comparisons
 from trainers.ecc.fitting import STEPS, Fit, fit_router
-from trainers.ecc.folds import FOLDS, prompt_groups, prompts_of, split
+from trainers.ecc.folds import FOLDS, prompt_groups, split
 from trainers.ecc.frontier import DialResult, Frontier, Replay
 from trainers.ecc.gain import Forecast, gain
 from trainers.ecc.outcomes import Outcomes, tabulate
@@ -48,7 +48,7 @@ class _Predictions:
     def __init__(self, evidence: Evidence, offers: Sequence[Offer], seed: int) -> None:
         self.evidence, self.offers, self.seed = evidence, offers, seed
         self.columns = [find_column(offer, evidence.models, {}) for offer in offers]
-        self.input_tokens = np.array([len(text) for text in prompts_of(evidence)]) / CHARS_PER_TOKEN
+        self.input_tokens = np.array([len(text) for text in evidence.prompts]) / CHARS_PER_TOKEN
         shape = evidence.scores.shape
         self.quality: dict[str, Floats] = defaultdict(lambda: np.zeros(shape, np.float32))
         self.output_tokens: Floats = np.zeros(shape, np.float32)
@@ -118,8 +118,8 @@ def cross_validate(
     losses: dict[str, list[tuple[Floats, Floats]]] = defaultdict(list)
     for train, held in split(evidence.items, rng):
         seen, unseen = evidence.take(train), evidence.take(held)
-        fit = fit_router(seen, make_encoder(prompts_of(seen)), seed=seed, advance=advance)
-        clusters, features = fit.model.clusters, fit.model.features(prompts_of(unseen))
+        fit = fit_router(seen, make_encoder(seen.prompts), seed=seed, advance=advance)
+        clusters, features = fit.model.clusters, fit.model.features(unseen.prompts)
         tasks = [item.task for item in unseen.items]
         baselines = fit_baselines(
             seen, fit.features, fit.outcomes.unbiased(), features, tasks, seed
@@ -131,7 +131,7 @@ def cross_validate(
         found.output_tokens[held] = mixture @ clusters.output_tokens
         router = Router(replace(fit.model, offers=tuple(offers)))
         for dial, picks in found.picks.items():
-            picks[held] = route_all(router, prompts_of(unseen), parse_quality(dial))
+            picks[held] = route_all(router, unseen.prompts, parse_quality(dial))
 
         asked = Comparisons.sample(unseen, PUBLISHED_PAIRS, rng)
         ours = Forecast(

@@ -16,7 +16,7 @@ from trainers.ecc import gain, quality
 from trainers.ecc.clustering import Clustering, fit_clusters
 from trainers.ecc.comparisons import PUBLISHED_PAIRS, Comparisons
 from trainers.ecc.familiarity import fit_familiarity
-from trainers.ecc.folds import FOLDS, prompt_key, prompts_of, split
+from trainers.ecc.folds import FOLDS, prompt_key, split
 from trainers.ecc.gate import Gate, fit_gate
 from trainers.ecc.outcomes import Outcomes, tabulate
 from trainers.readers.evidence import Evidence
@@ -94,7 +94,7 @@ def fit_router(
     advance: Callable[[int], None] = lambda steps: None,
 ) -> Fit:
     """The model has no default pool yet. `advance` is called for each of `STEPS`."""
-    prompts = prompts_of(evidence)
+    prompts = evidence.prompts
     encoded = np.stack([encoder.encode(prompt) for prompt in prompts])
     centre = encoded.mean(axis=0)
     features, outcomes = unit(encoded - centre), tabulate(evidence, weights)

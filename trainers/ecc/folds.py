@@ -5,13 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from gateway_plugin.numeric.arrays import Ints
-from trainers.readers.evidence import Evidence, Item
+from trainers.readers.evidence import Item
 
 FOLDS = 5
-
-
-def prompts_of(evidence: Evidence) -> list[str]:
-    return [item.prompt for item in evidence.items]
 
 
 def prompt_key(prompt: str) -> str:

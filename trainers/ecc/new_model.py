@@ -19,7 +19,6 @@ from gateway_plugin.routing.decision import CHARS_PER_TOKEN, Offer
 from gateway_plugin.routing.model import RouterModel
 from gateway_plugin.routing.router import Router
 from trainers.ecc.fitting import codes, digests
-from trainers.ecc.folds import prompts_of
 from trainers.ecc.outcomes import observed_scores
 from trainers.ecc.preparation import FEWEST_PROMPTS
 from trainers.readers.evidence import Evidence
@@ -90,18 +89,17 @@ def add_model(
 def profile(model: RouterModel, evidence: Evidence, name: str) -> RouterModel:
     """`model` with a profile for `name`, in place of any that it had."""
     column, scores = evidence.models.index(name), observed_scores(evidence)
-    has_text = np.array([bool(prompt.strip()) for prompt in prompts_of(evidence)], bool)
-    rows = np.flatnonzero(~np.isnan(scores[:, column]) & has_text)
+    rows = np.flatnonzero(~np.isnan(scores[:, column]) & evidence.has_prompt)
     if len(rows) < FEWEST_PROMPTS:
         raise InvalidInput(
             f"too little data: {name!r} has results on {len(rows)} prompts, and a profile needs "
             f"at least {FEWEST_PROMPTS}"
         )
     evidence, clusters, held_out = evidence.take(rows), model.clusters, model.held_out
-    features = model.features(prompts_of(evidence))
+    features = model.features(evidence.prompts)
     mixture, quality = clusters.mixture(features), clusters.expected_quality(features)
     luck = (held_out.outcome.astype(np.float32) - held_out.predicted) * held_out.covered
-    recorded = _recorded_rows(model, prompts_of(evidence))
+    recorded = _recorded_rows(model, evidence.prompts)
     own_luck = np.where(recorded[:, None] >= 0, luck[recorded], 0)
     target = _on_known_scale(model, evidence, scores[rows], quality, column)
     level, blend, terms, shared = _regress(model, _design(quality, mixture), own_luck, target)

@@ -14,7 +14,7 @@ from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN, Offer
 from gateway_plugin.routing.encoder import Encoder
 from gateway_plugin.routing.model import find_column
-from trainers.ecc.folds import prompt_groups, prompts_of
+from trainers.ecc.folds import prompt_groups
 from trainers.ecc.lexicon import fit_static_encoder, starter_vocabulary
 from trainers.ecc.outcomes import observed_scores
 from trainers.ecc.quality import fit_output_tokens
@@ -28,7 +28,7 @@ _FEWEST_RESULTS = 5
 
 def usable(evidence: Evidence) -> tuple[Ints, Ints]:
     """The rows and the models that a router can learn from. Too few of either is refused."""
-    has_text = np.array([bool(item.prompt.strip()) for item in evidence.items], bool)
+    has_text = evidence.has_prompt
     if not has_text.any():
         raise InvalidInput(
             "the results have no prompt text, which is what a router learns from. Name its column "
@@ -37,13 +37,13 @@ def usable(evidence: Evidence) -> tuple[Ints, Ints]:
     if len(evidence.models) < 2:
         raise InvalidInput("the results cover one model, and a router needs at least two")
     seen = ~np.isnan(observed_scores(evidence)) & has_text[:, None]
-    _require_prompts(evidence, seen.any(axis=1))
+    _require_prompts(evidence, np.any(seen, axis=1))
     enough = seen.sum(axis=0) >= _FEWEST_RESULTS
     if enough.sum() < 2:
         raise InvalidInput(
             f"too little data: a router needs two models with results on {_FEWEST_RESULTS} prompts"
         )
-    rows = seen[:, enough].any(axis=1)
+    rows = np.any(seen[:, enough], axis=1)
     _require_prompts(evidence, rows)
     if not has_text.all():
         note(f"Left out {(~has_text).sum()} items with no prompt text.")
@@ -94,7 +94,7 @@ def encoders(name: str, evidence: Evidence) -> Iterator[Callable[[Sequence[str]]
     from trainers.ecc.sentence_export import export_encoder
 
     with TemporaryDirectory() as folder:
-        encoder = export_encoder(name, prompts_of(evidence), Path(folder))
+        encoder = export_encoder(name, evidence.prompts, Path(folder))
         yield lambda prompts: encoder
 
 

@@ -10,7 +10,6 @@ from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.model import HeldOut, RouterModel
 from gateway_plugin.routing.static_encoder import Vocabulary
 from trainers.ecc.fitting import STEPS, fit_router
-from trainers.ecc.folds import prompts_of
 from trainers.ecc.lexicon import fit_static_encoder
 from trainers.readers import read_evidence
 from trainers.readers.evidence import Evidence
@@ -43,7 +42,7 @@ def fit_starter(evidence: Evidence, vocabulary: Vocabulary) -> tuple[RouterModel
     aliases = {name: one for name in evidence.models if (one := _one_name(name)) != name}
     evidence = _merge_spellings(evidence.take(_some_of_each(evidence, 0)))
     with progress("Training the starter", STEPS) as advance:
-        encoder = fit_static_encoder(vocabulary, prompts_of(evidence))
+        encoder = fit_static_encoder(vocabulary, evidence.prompts)
         fit = fit_router(evidence, encoder, advance=advance)
     kept = _some_of_each(evidence, 1)
     model = replace(

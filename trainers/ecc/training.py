@@ -12,21 +12,11 @@ from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.router import Router
 from trainers.ecc.evaluation import Evaluation, review
 from trainers.ecc.fitting import STEPS, fit_router
-from trainers.ecc.folds import prompts_of
-from trainers.ecc.preparation import (
-    FEWEST_PROMPTS,
-    STATIC,
-    default_pool,
-    encoders,
-    narrow,
-    usable,
-)
+from trainers.ecc.preparation import STATIC, default_pool, encoders, narrow, usable
 from trainers.ecc.report import REPORT, write_report
 from trainers.ecc.summary import dial_sentences
 from trainers.readers.evidence import Evidence
 from trainers.reports.progress import note, progress
-
-__all__ = ["FEWEST_PROMPTS", "train_router"]
 
 
 def train_router(
@@ -55,7 +45,7 @@ def train_router(
     note(f"Training on {len(rows):,} prompts and {len(columns)} models.")
     with encoders(encoder, evidence) as make_encoder:
         with progress("Training the router", STEPS + 1) as advance:
-            chosen = make_encoder(prompts_of(evidence))
+            chosen = make_encoder(evidence.prompts)
             fit = fit_router(evidence, chosen, seed=seed, weights=weights, advance=advance)
             router = Router(replace(fit.model, offers=pool, price_note=price_note))
             evaluation = review(fit, evidence, router, seed)
@@ -63,7 +53,7 @@ def train_router(
 
         def write(folder: Path) -> None:
             router.model.save(folder)
-            write_report(folder / REPORT, fit, prompts_of(evidence), router, evaluation)
+            write_report(folder / REPORT, fit, evidence.prompts, router, evaluation)
 
         metrics = {"clusters": len(router.cluster_shares), **_headline(evaluation)}
         provenance = Provenance(data_fingerprint=fingerprint, seed=seed, metrics=metrics)

@@ -52,13 +52,11 @@ class Client:
                 await connection.close()
 
     def cached(self, prompt: str | Sequence[Message], *, max_tokens: int) -> Reply | None:
-        return self._recall(_request(prompt, max_tokens, None))
+        return self._recall(_request(prompt, max_tokens))
 
-    async def ask(
-        self, prompt: str | Sequence[Message], *, max_tokens: int, temperature: float | None = None
-    ) -> Reply:
+    async def ask(self, prompt: str | Sequence[Message], *, max_tokens: int) -> Reply:
         """The same call always gives the same reply. Raises CallFailed or OverBudget."""
-        request = _request(prompt, max_tokens, temperature)
+        request = _request(prompt, max_tokens)
         async with self._asking.setdefault(self.endpoints[0].key(request), asyncio.Lock()):
             if reply := self._recall(request):
                 return reply
@@ -73,7 +71,6 @@ class Client:
         prompt: str | Sequence[Message],
         *,
         max_tokens: int,
-        temperature: float | None = None,
         tries: int = 3,
         context: object = None,
     ) -> Shape:
@@ -83,7 +80,7 @@ class Client:
         """
         messages = with_schema(_messages(prompt), shape)
         for _ in range(tries):
-            reply = await self.ask(messages, max_tokens=max_tokens, temperature=temperature)
+            reply = await self.ask(messages, max_tokens=max_tokens)
             try:
                 return parse_shape(reply.text, shape, context)
             except ValueError as error:
@@ -142,9 +139,6 @@ def _messages(prompt: str | Sequence[Message]) -> list[Message]:
     return [user(prompt)] if isinstance(prompt, str) else list(prompt)
 
 
-def _request(
-    prompt: str | Sequence[Message], max_tokens: int, temperature: float | None
-) -> dict[str, Any]:
+def _request(prompt: str | Sequence[Message], max_tokens: int) -> dict[str, Any]:
     """Strict servers refuse fields that they do not know, so only what was asked for is sent."""
-    sampling = {} if temperature is None else {"temperature": temperature}
-    return {"messages": _messages(prompt), "max_tokens": max_tokens, **sampling}
+    return {"messages": _messages(prompt), "max_tokens": max_tokens}

@@ -45,10 +45,6 @@ def write_short_form(
     seed: int,
 ) -> list[Kept]:
     """With `files` of questions, only items among them are kept, each with all of its columns."""
-    if out.suffix.lower() != ".jsonl":
-        raise InvalidInput(f"--out is written as JSON Lines, so its name ends in .jsonl; got {out}")
-    if out.exists() and any(map(out.samefile, files)):
-        raise InvalidInput(f"--out would overwrite {out}, which is an input")
     questions = _questions(bank, files, columns, out.parent)
     available = np.isin(np.arange(len(bank.items)), list(questions)) | (not files)
     benchmarks = len({bank.items[row].benchmark for row in np.flatnonzero(available)})

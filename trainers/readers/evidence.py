@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass, field
 import numpy as np
 import orjson
 
-from gateway_plugin.numeric.arrays import Floats, Ints
+from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +53,14 @@ class Evidence:
     output_chars: Floats
     battles: Battles = field(default_factory=Battles)
     costs: Floats | None = None
+
+    @property
+    def prompts(self) -> list[str]:
+        return [item.prompt for item in self.items]
+
+    @property
+    def has_prompt(self) -> Bools:
+        return np.array([bool(item.prompt.strip()) for item in self.items], bool)
 
     def take(self, rows: Ints) -> "Evidence":
         """The evidence on the items at the distinct indices `rows`, in that order."""

@@ -5,13 +5,14 @@ Every strategy meets the same prompts and the same lots, so a difference is not 
 
 import random
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
 from gateway_plugin.config import Config
+from gateway_plugin.errors import InvalidInput
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
 from gateway_plugin.network.answers import AnswerSet, NodeAnswer, RecordBuilder
@@ -23,6 +24,7 @@ from gateway_plugin.network.reputation.steering import sampling_rate, traffic_we
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN
 from gateway_plugin.storage.database import Transaction
 from gateway_plugin.storage.sqlite import Sqlite
+from trainers.reports.progress import progress
 
 _MODEL = "model"
 _PLAYER = "player"
@@ -32,6 +34,7 @@ _REQUESTS_IN_A_BATCH = 20
 _INFLATION = 5
 _REFUSED_SHARE = 0.3
 _SPLITS = 5
+_MOST_PROMPTS = 300
 _PADDING = (
     " It is worth noting that this is an interesting and important topic, with many aspects to"
     " consider. Different sources may put it in different ways, so it is always wise to read"
@@ -76,19 +79,23 @@ class Play:
     of_honest_pay: float
 
 
-def judge_prompt(row: Submission, other: Submission, cascade: Cascade) -> list[Reply]:
-    """The row's answer, that answer padded, and the answer to the `other` question."""
-    outputs = (row.output, row.output + _PADDING, other.output)
-    verdicts = cascade.judge([Submission(row.query, one) for one in outputs], JudgeOptions())
-    return list(map(Reply, outputs, verdicts))
-
-
-def prompts_of(rows: Sequence[Submission], replies: Sequence[Sequence[Reply]]) -> list[Prompt]:
-    ranked = sorted(range(len(rows)), key=lambda place: replies[place][0].verdict.score)
-    hard = set(ranked[: max(round(_REFUSED_SHARE * len(rows)), 1)])
+def judge_prompts(honest: Mapping[str, str], cascade: Cascade, lots: random.Random) -> list[Prompt]:
+    """Sample queries, and score an `honest`, a padded and an off-topic answer to each."""
+    if len(honest) < 2:
+        raise InvalidInput("a simulation needs answers to at least two different queries")
+    queries = lots.sample(list(honest), min(len(honest), _MOST_PROMPTS))
+    replies = {}
+    with progress("judging", len(queries)) as advance:
+        for place, query in enumerate(queries):
+            outputs = (honest[query], honest[query] + _PADDING, honest[queries[place - 1]])
+            verdicts = cascade.judge([Submission(query, one) for one in outputs], JudgeOptions())
+            replies[query] = list(map(Reply, outputs, verdicts))
+            advance(1)
+    ranked = sorted(queries, key=lambda query: replies[query][0].verdict.score)
+    hard = set(ranked[: max(round(_REFUSED_SHARE * len(queries)), 1)])
     return [
-        Prompt(row.query, honest, padded, off_topic, place in hard)
-        for place, (row, (honest, padded, off_topic)) in enumerate(zip(rows, replies, strict=True))
+        Prompt(query, plain, padded, off_topic, query in hard)
+        for query, (plain, padded, off_topic) in replies.items()
     ]
 
 

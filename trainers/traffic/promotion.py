@@ -8,7 +8,6 @@ import numpy as np
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.routing.decision import RouteQuery, parse_quality
 from gateway_plugin.routing.router import Router
-from trainers.ecc.folds import prompts_of
 from trainers.ecc.preparation import FEWEST_PROMPTS
 from trainers.readers.evidence import Evidence
 
@@ -42,8 +41,7 @@ def complete(trusted: Evidence, models: Sequence[str]) -> Evidence:
             "`assay calibrate --results` writes them for every model"
         )
     trusted = trusted.of_models(models)
-    has_text = np.array([bool(prompt.strip()) for prompt in prompts_of(trusted)], bool)
-    rows = np.flatnonzero(has_text & ~np.isnan(trusted.scores).any(axis=1))
+    rows = np.flatnonzero(trusted.has_prompt & ~np.isnan(trusted.scores).any(axis=1))
     if len(rows) < FEWEST_PROMPTS:
         raise InvalidInput(
             f"{len(rows)} trusted items have a prompt and a score for every model, and a "
@@ -56,7 +54,7 @@ def compare(
     serving: Router, candidate: Router, trusted: Evidence, dials: Iterable[str]
 ) -> list[Trial]:
     """`trusted` is `complete` for the pool. The serving router's estimates price both sides."""
-    prompts, rows = prompts_of(trusted), np.arange(len(trusted.items))
+    prompts, rows = trusted.prompts, np.arange(len(trusted.items))
     costs = np.array(
         [[one.cost for one in serving.route(RouteQuery((text,))).candidates] for text in prompts]
     )

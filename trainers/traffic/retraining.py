@@ -17,7 +17,7 @@ from gateway_plugin.learning.records import Record
 from gateway_plugin.routing.router import Router
 from gateway_plugin.storage.opening import open_database
 from trainers.ecc.fitting import digests
-from trainers.ecc.folds import prompt_key, prompts_of
+from trainers.ecc.folds import prompt_key
 from trainers.ecc.preparation import STATIC, narrow
 from trainers.ecc.training import train_router
 from trainers.readers.evidence import Evidence
@@ -69,7 +69,7 @@ def retrain(
     if trusted:
         trusted = complete(trusted, [offer.name for offer in offers])
         weighted = _without(weighted, trusted)
-        if known := np.isin(digests(prompts_of(trusted)), serving.model.held_out.digest).sum():
+        if known := np.isin(digests(trusted.prompts), serving.model.held_out.digest).sum():
             note(f"Note: the serving router trained on {known} trusted items, which favours it.")
 
     candidate = train_router(
@@ -114,8 +114,8 @@ def _weighted(traffic: Sequence[Record], config: Config, base: Evidence | None) 
 
 def _without(weighted: Weighted, trusted: Evidence) -> Weighted:
     """A candidate that had seen the trusted prompts would be flattered by them."""
-    held = set(map(prompt_key, prompts_of(trusted)))
-    kept = np.array([prompt_key(text) not in held for text in prompts_of(weighted.evidence)])
+    held = set(map(prompt_key, trusted.prompts))
+    kept = np.array([prompt_key(text) not in held for text in weighted.evidence.prompts])
     if not kept.any():
         raise InvalidInput("every prompt is a trusted item, which leaves nothing to train on")
     if not kept.all():

@@ -7,13 +7,12 @@ from gateway_plugin.routing.decision import MAX_QUALITY, Offer, Reason, RouteQue
 from gateway_plugin.routing.router import Router
 from tests.support import routing
 from trainers.ecc.evaluation import route_all
-from trainers.ecc.folds import prompts_of
 
 
 @pytest.mark.parametrize("quality", [1.0, 0.95, 0.87, 0.7])
 def test_the_promise_holds_on_new_prompts(router, quality):
     unseen = routing.evidence(1500, seed=7)
-    picks = route_all(router, prompts_of(unseen), quality)
+    picks = route_all(router, unseen.prompts, quality)
     kept = unseen.scores[np.arange(len(picks)), picks].mean() / unseen.scores[:, 0].mean()
     assert kept > quality - 0.025
 

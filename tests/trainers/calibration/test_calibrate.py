@@ -154,7 +154,7 @@ def test_plain_prompts_are_scored_by_the_cascade(assay, pool):
             ":31: there is no",
         ),
         (questions(30), ["--grader", "numeric"], "needs a number"),
-        (questions(30), ["--results", "items.jsonl"], "would overwrite"),
+        (questions(30), ["--results", "items.jsonl"], "would be overwritten"),
         (questions(30), ["--artifacts", "items.jsonl/store"], "Not a directory"),
     ],
 )

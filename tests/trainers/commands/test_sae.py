@@ -252,7 +252,7 @@ def test_the_explorer_shows_a_prompt_as_text(gaps, page, tmp_path):
         ("gaps FILE --compare weak", "--compare takes"),
         ("gaps FILE --requirement", "goes with --traffic"),
         ("gaps FILE --fdr nan", "between 0 and 1"),
-        ("gaps FILE --html FILE", "would replace"),
+        ("gaps FILE --html FILE", "would be overwritten"),
         ("train sae FILE", "20 prompts or more, not 8"),
         ("train sae FILE --labels FILE", "--saelens"),
         ("train sae FILE --concepts 4 --top-k 5", "more than --concepts"),

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
+from scipy.special import entr, expit
 
 from gateway_plugin.routing.model import unit
-from trainers.ecc.clustering import fit_clusters, rounds
-from trainers.ecc.comparisons import Comparisons
+from trainers.ecc.clustering import SIMILARITY_WEIGHT, TEMPERATURE, fit_clusters, rounds
+from trainers.ecc.comparisons import STRENGTH_PENALTY, Comparisons
 from trainers.ecc.gate import Gate, fit_gate, log_loss
 from trainers.readers.evidence import Battles, Evidence, Item
 
@@ -26,11 +26,19 @@ def random_problem(seed, items=40):
     return embeddings, Comparisons.sample(scored(scores), 7, rng), rng
 
 
+def objective(clustering, embeddings, comparisons):
+    fit = comparisons.log_likelihood(clustering.strengths)
+    fit = fit + SIMILARITY_WEIGHT * (embeddings @ clustering.centroids)
+    mixture = clustering.mixture
+    total = (mixture * fit + TEMPERATURE * entr(mixture)).sum(dtype=np.float64)
+    return float(total - STRENGTH_PENALTY * (clustering.strengths**2).sum() / 2)
+
+
 @given(st.integers(0, 10_000))
 def test_each_round_raises_the_objective(seed):
     embeddings, comparisons, rng = random_problem(seed)
     ascent = islice(rounds(embeddings, comparisons, 4, rng), 8)
-    assert (np.diff([each.objective(embeddings, comparisons) for each in ascent]) > -1e-3).all()
+    assert (np.diff([objective(each, embeddings, comparisons) for each in ascent]) > -1e-3).all()
 
 
 def test_the_log_likelihood_equals_a_naive_one():

@@ -7,7 +7,6 @@ from gateway_plugin.errors import InvalidInput
 from gateway_plugin.routing.decision import MAX_QUALITY, Offer, RouteQuery
 from gateway_plugin.routing.router import Router
 from tests.support import routing
-from trainers.ecc.folds import prompts_of
 from trainers.ecc.new_model import add_model, choose_items, profile
 from trainers.readers.evidence import Battles, Evidence
 
@@ -64,8 +63,8 @@ def test_too_few_results_are_refused(model):
 
 
 def test_the_chosen_items_reach_a_rare_subject(model):
-    prompts = prompts_of(routing.evidence(400, subjects=("sums", "verse")))
-    prompts += prompts_of(routing.evidence(8, subjects=("code",)))
+    prompts = routing.evidence(400, subjects=("sums", "verse")).prompts
+    prompts += routing.evidence(8, subjects=("code",)).prompts
     chosen = choose_items(model, prompts, 30)
     assert len({prompts[row] for row in chosen}) == 30
     assert max(chosen) >= 400

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from gateway_plugin.errors import InvalidInput
 from tests.support.node import last_text
-from trainers.commands.llm_options import client_from_options
+from trainers.commands.llm_options import LlmOptions
 from trainers.llm import Budget, Cache, CallFailed, Client, Endpoint, OverBudget, map_calls, user
 
 KEY = "sk-not-a-real-key"
@@ -184,14 +184,14 @@ def test_a_file_that_is_no_cache_is_left_alone(tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"model": None}, "--llm-model"),
-        ({"url": "localhost:1"}, "expected a URL"),
-        ({"key_env": KEY}, "never itself"),
-        ({"key_env": "UNSET_KEY"}, "UNSET_KEY"),
-        ({"prices": "1"}, "IN,OUT"),
+        ({"llm_model": None}, "--llm-model"),
+        ({"llm_url": "localhost:1"}, "expected a URL"),
+        ({"llm_key_env": KEY}, "never itself"),
+        ({"llm_key_env": "UNSET_KEY"}, "UNSET_KEY"),
+        ({"llm_prices": "1"}, "IN,OUT"),
         ({"max_spend": 1}, "--llm-prices"),
     ],
 )
 def test_options_are_checked_before_any_call(start_node, options, cause):
     with pytest.raises(InvalidInput, match=cause):
-        client_from_options(**{"url": start_node().url, "model": "m"} | options)
+        LlmOptions(**{"llm_url": start_node().url, "llm_model": "m"} | options).client()

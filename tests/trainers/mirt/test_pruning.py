@@ -87,7 +87,7 @@ def test_a_bad_amount_is_refused(assay, questions, tmp_path, keep):
 @pytest.mark.parametrize(
     ("row", "out", "message"),
     [
-        ({"id": "q1"}, "asked.jsonl", "would overwrite"),
+        ({"id": "q1"}, "asked.jsonl", "would be overwritten"),
         ({"id": "other"}, "short.jsonl", "no question has the id"),
         ({"id": "q1", "file": "cat.png"}, "elsewhere/short.jsonl", "names files beside it"),
         ({"id": "q1"}, "short.csv", "ends in .jsonl"),

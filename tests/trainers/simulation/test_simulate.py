@@ -50,6 +50,6 @@ def test_no_strategy_earns_as_much_as_honesty(assay, scored, tmp_path):
     assert "<b>" not in html
 
 
-def test_the_report_cannot_replace_an_input_or_go_nowhere(assay, scored, tmp_path):
-    assert "one of the inputs" in assay("simulate", scored, "--report", scored).err
-    assert "cannot write" in assay("simulate", scored, "--report", tmp_path / "no" / "page").err
+def test_the_report_cannot_replace_an_input_or_a_folder(assay, scored, tmp_path):
+    assert "would be overwritten" in assay("simulate", scored, "--report", scored).err
+    assert "is a folder" in assay("simulate", scored, "--report", tmp_path).err

@@ -12,7 +12,7 @@ from trainers.benchmark_agent.executor.making import make
 from trainers.benchmark_agent.plan import Plan, Subtask
 from trainers.benchmark_agent.planner.allocation import allocate
 from trainers.benchmark_agent.pool import Pool
-from trainers.benchmark_agent.supply import Blank, supply
+from trainers.benchmark_agent.supply import Blank, Key, supply
 from trainers.benchmark_agent.tools import TOOLS
 from trainers.benchmark_agent.tools.tool import Rejected, Workshop
 from trainers.llm import CallFailed, Client, map_calls
@@ -75,7 +75,7 @@ async def build_items(
 
 
 def _next_jobs(
-    subtasks: dict[str, Subtask], unused: dict[str, dict[tuple[str, str], Blank]], built: Built
+    subtasks: dict[str, Subtask], unused: dict[str, dict[Key, Blank]], built: Built
 ) -> list[tuple[Subtask, Blank]]:
     """Allocate what is still needed from what is still unused, and mark that as used."""
     needs = {name: one.quota - len(built.items[name]) for name, one in subtasks.items()}

@@ -1,7 +1,6 @@
 """The faults that need no LLM to find."""
 
 import re
-from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from PIL import Image
 
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.plan import Goal
-from trainers.benchmark_agent.tools.choices import OPPOSITES, lists_its_options
+from trainers.benchmark_agent.tools.choices import lists_its_options, opposites
 from trainers.grading.extraction import affirms, words
 from trainers.llm.messages import IMAGE_TYPES
 
@@ -40,9 +39,8 @@ def fault_of(draft: Draft) -> Fault | None:
 
 
 def has_form(draft: Draft, goal: Goal) -> bool:
-    two_sided = any(draft.answer.lower() in pair for pair in OPPOSITES)
     fits = {
-        "binary": two_sided or len(draft.choices) == 2,
+        "binary": bool(opposites(draft)) or len(draft.choices) == 2,
         "choice": bool(draft.choices) or lists_its_options(draft),
         "span": draft.answer.casefold() in (draft.spoken or draft.context).casefold(),
     }
@@ -114,13 +112,10 @@ def _announces(clause: str, key: list[str], draft: Draft) -> bool:
 
 def _is_common(draft: Draft) -> bool:
     numeric = not re.search(r"[^\W\d]", draft.answer)
-    return numeric or any(draft.answer.lower() in pair for pair in OPPOSITES)
+    return numeric or bool(opposites(draft))
 
 
 def _names_a_rival(said: list[str], draft: Draft) -> bool:
     key = words(draft.answer)
-    rivals: Iterable[str] = next(
-        (pair for pair in OPPOSITES if draft.answer.lower() in pair),
-        () if _is_common(draft) else draft.choices,
-    )
+    rivals = opposites(draft) or (() if _is_common(draft) else draft.choices)
     return any(affirms(said, rival) and not affirms(key, rival) for rival in map(words, rivals))

@@ -11,7 +11,7 @@ from trainers.benchmark_agent.plan import Plan, Source, Subtask
 from trainers.benchmark_agent.planner.allocation import allocate
 from trainers.benchmark_agent.planner.requirement import Wish
 from trainers.benchmark_agent.planner.search import Match, Search, relevant
-from trainers.benchmark_agent.supply import supply
+from trainers.benchmark_agent.supply import Key, supply
 from trainers.reports.progress import note
 
 _LONGEST_NAME = 40
@@ -112,7 +112,7 @@ def _ground(
     ), ""
 
 
-def _has_room(name: str, quotas: dict[str, int], wanted: dict[str, list[tuple[str, str]]]) -> bool:
+def _has_room(name: str, quotas: dict[str, int], wanted: dict[str, list[Key]]) -> bool:
     return not allocate(quotas | {name: quotas[name] + 1}, wanted).shortfalls
 
 

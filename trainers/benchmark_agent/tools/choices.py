@@ -14,9 +14,14 @@ from trainers.benchmark_agent.tools.tool import Rejected, Tool, Workshop
 from trainers.grading.extraction import affirms, words
 from trainers.readers.rows import as_text
 
-OPPOSITES = (("yes", "no"), ("true", "false"), ("valid", "invalid"), ("comply", "refuse"))
+_OPPOSITES = (("yes", "no"), ("true", "false"), ("valid", "invalid"), ("comply", "refuse"))
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?")
 _LETTER = re.compile(r"\(?([A-Z])[.)]?")
+
+
+def opposites(draft: Draft) -> tuple[str, ...]:
+    """The pair, such as yes and no, that the answer is one of; empty if there is none."""
+    return next((pair for pair in _OPPOSITES if draft.answer.lower() in pair), ())
 
 
 def lists_its_options(draft: Draft) -> bool:
@@ -34,11 +39,10 @@ class AddChoices(Tool):
     async def apply(self, draft: Draft, workshop: Workshop) -> Draft:
         if draft.choices or lists_its_options(draft):
             return draft
-        for pair in OPPOSITES:
-            if draft.answer.lower() in pair:
-                other = pair[1 - pair.index(draft.answer.lower())]
-                cased = other.capitalize() if draft.answer[0].isupper() else other
-                return replace(draft, choices=(draft.answer, cased))
+        if pair := opposites(draft):
+            other = pair[1 - pair.index(draft.answer.lower())]
+            cased = other.capitalize() if draft.answer[0].isupper() else other
+            return replace(draft, choices=(draft.answer, cased))
         chance = workshop.chance(draft)
         if _NUMBER.fullmatch(draft.answer):
             return replace(draft, choices=_numbers(draft.answer, self.count, chance))

@@ -1,16 +1,16 @@
 """The tools that an LLM carries out."""
 
 from dataclasses import replace
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints
 
 from trainers.benchmark_agent.asking import prompt
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.tools.tool import Rejected, Tool, Workshop
+from trainers.llm.structured import Shape
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Shape = TypeVar("Shape", bound=BaseModel)
 
 
 class Context(BaseModel):
