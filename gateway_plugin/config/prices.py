@@ -4,13 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.fileio.delimited import (
-    clean_text,
-    column_key,
-    parse_number,
-    parse_table,
-    read_text,
-)
+from gateway_plugin.fileio.delimited import clean_text, column_key, parse_table, read_text
+from gateway_plugin.fileio.numbers import parse_number
 from gateway_plugin.routing.decision import Offer
 
 _PRICES = ("input_usd_per_mtok", "output_usd_per_mtok")

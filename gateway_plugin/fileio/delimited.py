@@ -4,14 +4,12 @@ import csv
 import gzip
 import io
 import logging
-import math
 import re
 import sys
 import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -21,10 +19,7 @@ from gateway_plugin.errors import InvalidInput
 _SEPARATORS = "\t;,"
 _SAMPLE_ROWS = 50
 _SUMMARIES = {"total", "totals", "grand total", "sum", "average", "avg", "mean"}
-_GAPS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _FENCE = re.compile(r"```\w*")
-_AMBIGUOUS_COMMA = re.compile(r"-?[1-9]\d{0,2},\d{3}")
-_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?P<mark>[,. ])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?")
 
 Record = tuple[int, list[str]]
 log = logging.getLogger(__name__)
@@ -82,22 +77,6 @@ def clean_text(text: str) -> str:
 def column_key(name: str) -> str:
     """What column names are matched by: `Model A`, `model-a` and `model_a` are one."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
-def parse_number(text: str) -> float:
-    """NaN for a gap. Takes decimal commas, thousands marks, `%` and `$`. Raises ValueError."""
-    plain = unicodedata.normalize("NFKC", text).strip()
-    if plain.casefold() in _GAPS:
-        return math.nan
-    digits = plain.strip("$%").strip()
-    if _AMBIGUOUS_COMMA.fullmatch(digits):
-        raise ValueError(f"{plain!r} may hold a decimal or a thousands comma; write it without one")
-    if (grouped := _GROUPED.fullmatch(digits)) and not re.fullmatch(r"-?\d+\.\d+", digits):
-        digits = digits.replace(grouped["mark"], "")
-    with suppress(ValueError):
-        if math.isfinite(number := float(digits.replace(",", "."))):
-            return number / 100 if plain.endswith("%") else number
-    raise ValueError(f"{plain[:40]!r} is not a number")
 
 
 def _records(text: str, separator: str, path: Path) -> Iterator[Record]:

@@ -9,13 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.fileio.delimited import (
-    clean_text,
-    column_key,
-    parse_number,
-    parse_table,
-    read_text,
-)
+from gateway_plugin.fileio.delimited import clean_text, column_key, parse_table, read_text
+from gateway_plugin.fileio.numbers import parse_number
 from trainers.reports.progress import note
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
