@@ -8,11 +8,11 @@ from trainers.readers.cells import (
     ITEM_ID,
     PROMPT,
     TASK,
-    amount_of,
+    as_amount,
     as_score,
+    can_parse,
     output_chars_of,
     prompt_of,
-    score_of,
 )
 from trainers.readers.rows import Row
 from trainers.readers.tally import Tally
@@ -32,11 +32,7 @@ _OUTCOMES = {
 
 def holds_battles(row: Row) -> bool:
     """Columns named `model_a` and `model_b` that hold scores are two models, and no battle."""
-    if row.has("winner", *_FLAGS):
-        return True
-    try:
-        as_score(row.get(*FIRST))
-    except ValueError:
+    if row.has("winner", *_FLAGS) or not can_parse(as_score, row.get(*FIRST)):
         return True
     return row.has(*FIRST) and row.has(*_WINNER)
 
@@ -48,7 +44,7 @@ def read_battles(rows: Iterable[Row], tally: Tally) -> None:
         if first == second:
             mirrored.append(row.where)
             continue
-        weight = amount_of(row, "weight")
+        weight = row.parse(as_amount, "weight")
         if weight == 0:
             continue
         id, turn = row.id(*ITEM_ID), row.id("turn")
@@ -102,7 +98,7 @@ def _contest(row: Row) -> tuple[str, str, float]:
         return row.required("winner"), row.required("loser"), 1.0
     first, second = row.required(*FIRST), row.required(*SECOND)
     if row.has(*_FLAGS) and not row.has("winner"):
-        flags = [score_of(row, flag) == 1 for flag in _FLAGS]
+        flags = [row.parse(as_score, flag) == 1 for flag in _FLAGS]
         if sum(flags) != 1:
             raise row.fault(f"exactly one of {', '.join(_FLAGS)} must be 1")
         return first, second, (1.0, 0.0, 0.5)[flags.index(True)]

@@ -1,12 +1,14 @@
-"""What the cells of a results file mean, and the names that their columns go by."""
+"""Parses the scores, amounts and prompts in a row's cells, and lists the usual column names."""
 
 import ast
 import math
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from assay._messages import content_text, user_turns
 from trainers.readers.rows import Row, as_number, as_text
 
 PROMPT = ("prompt", "question", "query", "instruction", "input", "problem", "messages")
@@ -16,26 +18,26 @@ MODEL = ("model", "model_name", "model_id", "system", "examinee", "subject_id")
 SCORE = ("score", "correct", "is_correct", "acc", "accuracy", "exact_match", "performance")
 OUTPUT = ("output", "response", "model_response", "completion")
 
-_VERDICTS = {
+_BOOLEANS = {
     **dict.fromkeys(("true", "yes", "pass", "correct", "wahr", "vrai", "verdadero"), 1.0),
     **dict.fromkeys(("false", "no", "fail", "incorrect", "falsch", "faux", "falso"), 0.0),
 }
 
 
 def as_score(value: Any) -> float:
-    """0..1, or NaN for a gap. Raises ValueError with the cause."""
+    """A score from 0 to 1, or NaN if it is missing. Raises ValueError with the cause."""
     try:
         if 0 <= (score := float(value)) <= 1:
             return score
     except (ValueError, TypeError, OverflowError):
         pass
-    return _spelled_score(as_text(value))
+    return _parse_score(as_text(value))
 
 
 @lru_cache(maxsize=4096)
-def _spelled_score(text: str) -> float:
-    if (verdict := _VERDICTS.get(text.casefold())) is not None:
-        return verdict
+def _parse_score(text: str) -> float:
+    if (score := _BOOLEANS.get(text.casefold())) is not None:
+        return score
     # No score is in the thousands, so the comma of `1,000` is a decimal one.
     score = as_number("1" if text == "1,000" else text)
     if score < 0 or score > 1:
@@ -43,61 +45,49 @@ def _spelled_score(text: str) -> float:
     return score
 
 
-def score_of(row: Row, *roles: str) -> float:
-    try:
-        return as_score(row.get(*roles))
-    except ValueError as error:
-        raise row.fault(f"{row.column(*roles)}: {error}") from error
-
-
 def as_amount(value: object) -> float:
-    """A length, cost or weight; NaN for a gap. Raises ValueError with the cause."""
+    """A length, cost or weight, or NaN if it is missing. Raises ValueError with the cause."""
     if (amount := as_number(value)) < 0:
         raise ValueError(f"{value} is negative")
     return amount
 
 
-def amount_of(row: Row, *roles: str) -> float:
-    try:
-        return as_amount(row.get(*roles))
-    except ValueError as error:
-        raise row.fault(f"{row.column(*roles)}: {error}") from error
+def can_parse(parse: Callable[[Any], float], value: object) -> bool:
+    with suppress(ValueError):
+        parse(value)
+        return True
+    return False
 
 
 def prompt_of(row: Row, *roles: str) -> str:
-    """The user's side of a prompt, whether it is text, a list of turns or chat messages."""
+    """The user's turns as one text. The cell holds text, a list of turns or chat messages."""
     roles = roles or PROMPT
-    turns = turns_of(row, "user", *roles)
+    turns = _turns(row.nested(*roles), user_turns)
     return row.text(*roles) if turns is None else "\n\n".join(turns)
 
 
 def output_chars_of(row: Row, *roles: str) -> float:
-    """The mean length of the model's turns; NaN where the row holds none."""
-    turns = turns_of(row, "assistant", *roles)
+    """The mean length of the model's turns, or NaN if the row has none."""
+    turns = _turns(row.nested(*roles), _assistant_turns)
     if turns is None:
         turns = [text] if (text := as_text(row.get(*roles))) else []
     return sum(map(len, turns)) / len(turns) if turns else math.nan
 
 
-def turns_of(row: Row, speaker: str, *roles: str) -> list[str] | None:
-    """What `speaker` said, or None where the cell is no list of texts or of chat messages."""
-    turns = row.nested(*roles)
-    if isinstance(turns, str) and turns.startswith(("['", '["')):
-        # pandas writes a list into CSV as Python spells it.
+def _turns(cell: object, select: Callable[[list[Any]], list[str]]) -> list[str] | None:
+    """A list of texts, or the turns that `select` takes from chat messages. Otherwise None."""
+    if isinstance(cell, str) and cell.startswith(("['", '["')):
+        # pandas writes a list into CSV as a Python literal.
         with suppress(ValueError, SyntaxError, TypeError), warnings.catch_warnings(action="ignore"):
-            turns = ast.literal_eval(turns)
-    if not isinstance(turns, list):
+            cell = ast.literal_eval(cell)
+    if not isinstance(cell, list):
         return None
-    if all(isinstance(turn, dict) and "role" in turn for turn in turns):
-        return [message_text(turn) for turn in turns if turn["role"] == speaker]
-    if all(turn is None or isinstance(turn, str) for turn in turns):
-        return list(map(as_text, turns))
+    if all(turn is None or isinstance(turn, str) for turn in cell):
+        return list(map(as_text, cell))
+    if all(isinstance(turn, dict) for turn in cell) and any("role" in turn for turn in cell):
+        return list(map(as_text, select(cell)))
     return None
 
 
-def message_text(message: dict[str, Any]) -> str:
-    content = message.get("content")
-    if isinstance(content, list):
-        texts = (part.get("text") if isinstance(part, dict) else part for part in content)
-        return "\n".join(filter(None, map(as_text, texts)))
-    return as_text(content)
+def _assistant_turns(messages: list[Any]) -> list[str]:
+    return [content_text(one.get("content")) for one in messages if one.get("role") == "assistant"]

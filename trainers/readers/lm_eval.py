@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gateway_plugin.fileio.delimited import column_key
-from trainers.readers.cells import PROMPT, score_of
+from trainers.readers.cells import PROMPT, as_score
 from trainers.readers.rows import Row, as_id, as_text
 from trainers.readers.tally import Tally
 from trainers.reports.progress import note
@@ -33,7 +33,7 @@ def read_lm_eval(rows: Iterable[Row], tally: Tally, path: Path) -> None:
         id = f"{task}/{as_id(row.required('doc_id'))}"
         # Each model's chat template words the same document differently.
         item = tally.item(id, tally.prompt_known_for(id) or _prompt(row), task)
-        tally.scores.add(item, model, score_of(row, metric))
+        tally.scores.add(item, model, row.parse(as_score, metric))
         match row.nested("resps"):
             case [[str(generated), *_]]:
                 tally.output_chars.add(item, model, len(generated))

@@ -14,12 +14,10 @@ from trainers.readers.cells import (
     PROMPT,
     SCORE,
     TASK,
-    amount_of,
     as_amount,
     as_score,
     output_chars_of,
     prompt_of,
-    score_of,
 )
 from trainers.readers.evidence import Evidence
 from trainers.readers.rows import Row, as_text
@@ -117,12 +115,12 @@ def read_long(rows: Iterable[Row], tally: Tally, path: Path) -> None:
         else:
             item = tally.item_asking(prompt or row.required(*PROMPT), task=task)
         _annotate(row, item, tally)
-        length = amount_of(row, "output_chars")
+        length = row.parse(as_amount, "output_chars")
         if math.isnan(length):
             length = output_chars_of(row, *OUTPUT)
-        tally.scores.add(item, model, score_of(row, *SCORE))
+        tally.scores.add(item, model, row.parse(as_score, *SCORE))
         tally.output_chars.add(item, model, length)
-        tally.costs.add(item, model, amount_of(row, "cost", "total_cost"))
+        tally.costs.add(item, model, row.parse(as_amount, "cost", "total_cost"))
 
 
 def _sole_model(rows: Sequence[Row], path: Path) -> str:

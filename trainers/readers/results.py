@@ -12,7 +12,7 @@ from trainers.readers.lm_eval import read_lm_eval
 from trainers.readers.outcomes import read_long, read_nested
 from trainers.readers.rows import as_text, read_rows
 from trainers.readers.tally import Tally
-from trainers.readers.wide import Orientation, flattened, read_wide
+from trainers.readers.wide import Orientation, flatten_scores, read_wide
 from trainers.reports.progress import note
 
 
@@ -58,8 +58,7 @@ def _read(
     rows = chain([first], rest)
     by_model = orientation is Orientation.MODELS or (first.has(*MODEL) and not first.has(*PROMPT))
     if by_model and isinstance(first.nested("scores", "responses"), dict):
-        flat = flattened(rows)
-        read_wide(next(flat), flat, tally, Orientation.MODELS)
+        read_wide(list(map(flatten_scores, rows)), tally, Orientation.MODELS)
     elif first.has("scores"):
         read_nested(rows, tally)
     elif first.has("doc_id") and first.has("resps", "filtered_resps"):
@@ -71,4 +70,4 @@ def _read(
     elif first.has(*SCORE) and first.has(*MODEL, "score", "correct", "is_correct"):
         read_long(rows, tally, path)
     else:
-        read_wide(first, rest, tally, orientation)
+        read_wide(list(rows), tally, orientation)

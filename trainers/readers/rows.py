@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,9 +67,13 @@ class Row:
         return text
 
     def number(self, *roles: str) -> float:
-        """NaN where there is none."""
+        """The cell as a number, or NaN if it is missing."""
+        return self.parse(as_number, *roles)
+
+    def parse(self, parse: Callable[[Any], float], *roles: str) -> float:
+        """The result of `parse` on the cell. An error names the file, the line and the column."""
         try:
-            return as_number(self.get(*roles))
+            return parse(self.get(*roles))
         except ValueError as error:
             raise self.fault(f"{self.column(*roles)}: {error}") from error
 

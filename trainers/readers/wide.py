@@ -1,9 +1,7 @@
-"""Tables of scores: a row an item and a column a model, or the other way round."""
+"""Reads wide tables of scores: a row for each item and a column for each model, or transposed."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from enum import StrEnum
 from itertools import chain
 
@@ -11,14 +9,16 @@ import numpy as np
 
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.fileio.delimited import column_key
+from gateway_plugin.fileio.numbers import is_missing
 from gateway_plugin.numeric.arrays import Floats
 from trainers.readers.cells import (
     ITEM_ID,
     MODEL,
     PROMPT,
     TASK,
-    amount_of,
+    as_amount,
     as_score,
+    can_parse,
     output_chars_of,
     prompt_of,
 )
@@ -40,8 +40,6 @@ _MODEL_NAME = re.compile(
     r"^(m|s|subject|person|examinee)[\W_]*\d+$|model|gpt|llama|claude|gemini|gemma|mi[sx]tral|qwen",
     re.IGNORECASE,
 )
-_NO_SCORE = -1.0
-_REMEMBERED_SPELLINGS = 1000
 
 
 class Orientation(StrEnum):
@@ -51,155 +49,123 @@ class Orientation(StrEnum):
     MODELS = "models"
 
 
-def read_wide(first: Row, rest: Iterable[Row], tally: Tally, rows: Orientation | None) -> None:
+def read_wide(rows: list[Row], tally: Tally, orientation: Orientation | None) -> None:
     """A table of items with no scores adds their prompts and tasks to other files' results."""
-    label = _label(first)
-    by_model = (rows or _orientation(first, label)) is Orientation.MODELS
-    filled = (row for row in chain([first], rest) if not _only_gaps(row))
+    label = _label_column(rows[0])
+    by_model = (orientation or _detect_orientation(rows[0], label)) is Orientation.MODELS
+    rows = [row for row in rows if not all(map(is_missing, map(str, row.cells.values())))]
     if by_model:
-        _read_models(filled, label, tally)
+        _read_model_rows(rows, label, tally)
     else:
-        _read_items(filled, label, tally, certain=rows is not None)
+        _read_item_rows(rows, label, tally, certain=orientation is not None)
 
 
-def flattened(rows: Iterable[Row]) -> Iterator[Row]:
-    """A model's object of scores by item, as a row of a wide table."""
-    for row in rows:
-        if not isinstance(scores := row.nested("scores", "responses"), dict):
-            raise row.fault('scores must be an object, as in {"item-id": 1}')
-        yield Row(row.where, {**scores, "": row.required(*MODEL, "id")}, {"model": ""})
+def flatten_scores(row: Row) -> Row:
+    """Turn a model's object of scores by item into a row of a wide table."""
+    if not isinstance(scores := row.nested("scores", "responses"), dict):
+        raise row.fault('scores must be an object, as in {"item-id": 1}')
+    return Row(row.where, {**scores, "": row.required(*MODEL, "id")}, {"model": ""})
 
 
-class _Grid:
-    """The cells that may be scores. A column counts once any of its cells is one."""
-
-    def __init__(self, label: str | None) -> None:
-        self._label = label
-        self._places: dict[str, int] = {}
-        self._rows: list[tuple[list[int], Floats]] = []
-        self._faults: dict[str, InvalidInput] = {}
-        self._numeric: set[str] = set()
-        self._parsed: dict[object, float] = {}
-        self._columns: object = None
-
-    @property
-    def has_text(self) -> bool:
-        return bool(self._faults)
-
-    def add(self, row: Row) -> None:
-        if row.columns is not self._columns:
-            self._columns = row.columns
-            skipped = {row.column(role) for role in _NOT_SCORES} | {self._label}
-            names = [name for name in row.cells if name not in skipped and "|" not in name]
-            for name in names:
-                self._places.setdefault(name, len(self._places))
-            self._names = [name for name in names if not _OTHER_MEASURE.fullmatch(column_key(name))]
-            self._at = [self._places[name] for name in self._names]
-        try:
-            scores = [self._parsed[row.cells[name]] for name in self._names]
-        except (KeyError, TypeError):
-            scores = [self._parse(row, name) for name in self._names]
-        self._rows.append((self._at, np.array(scores)))
-
-    def finish(self, source: str) -> tuple[list[str], Floats]:
-        """The names of the columns of scores, and rows x columns."""
-        table = np.full((len(self._rows), len(self._places)), np.nan)
-        for row, (places, scores) in enumerate(self._rows):
-            table[row, places] = scores
-        scored = np.count_nonzero(table >= 0, axis=0) > 0
-        for name, fault in self._faults.items():
-            if scored[self._places[name]] or name in self._numeric:
-                raise fault
-        if skipped := [name for name, place in self._places.items() if not scored[place]]:
-            note(f"{source}: skipped the columns that hold no scores: {listed(skipped)}")
-        names = [as_text(name) for name, place in self._places.items() if scored[place]]
-        return names, table[:, scored]
-
-    def _parse(self, row: Row, name: str) -> float:
-        value = row.cells[name]
-        try:
-            score = as_score(value)
-        except ValueError as error:
-            advice = f"if the column holds no scores, pass --column ignore={name}"
-            self._faults.setdefault(name, row.fault(f"{name}: {error}; {advice}"))
-            with suppress(ValueError):
-                as_number(value)
-                self._numeric.add(name)
-            return _NO_SCORE
-        if len(self._parsed) < _REMEMBERED_SPELLINGS:
-            self._parsed[value] = score
-        return score
-
-
-def _read_items(rows: Iterable[Row], label: str | None, tally: Tally, certain: bool) -> None:
-    grid, items, details = _Grid(label), [], []
-    asked = set()
+def _read_item_rows(rows: list[Row], label: str | None, tally: Tally, certain: bool) -> None:
     seen: Counter[str] = Counter()
-    for row in rows:
-        id = "" if label is None else as_id(row.cells.get(label))
-        items.append(row_item(row, id, tally, seen))
-        asked.add((prompt_of(row) or items[-1], as_text(row.get("file"))))
-        grid.add(row)
-        # RouterBench puts each model's cost and answer beside its score.
-        for name in row.cells:
-            model, bar, detail = name.partition("|")
-            if bar and (detail := column_key(detail)) == "total_cost":
-                details.append((tally.costs, items[-1], model, amount_of(row, column_key(name))))
-            elif bar and detail == "model_response":
-                length = output_chars_of(row, column_key(name))
-                details.append((tally.output_chars, items[-1], model, length))
-    names, scores = grid.finish(tally.source)
-    may_be_long = len(names) == 1 or (len(names) > 1 and grid.has_text)
-    if may_be_long and 2 * len(asked) <= len(items) and not certain:
+    items = [
+        row_item(row, "" if label is None else as_id(row.cells.get(label)), tally, seen)
+        for row in rows
+    ]
+    names, scores, has_text = _score_columns(rows, label, tally.source)
+    distinct = {
+        (prompt_of(row) or item, as_text(row.get("file")))
+        for row, item in zip(rows, items, strict=True)
+    }
+    may_be_long = len(names) == 1 or (len(names) > 1 and has_text)
+    if may_be_long and 2 * len(distinct) <= len(items) and not certain:
         raise InvalidInput(
             f"{tally.source}: its items repeat, as in a table with a row for each score; name the "
             "columns with --column model=NAME --column score=NAME, or pass --rows items"
         )
-    models = {name: tally.model(name) for name in names}
-    tally.scores.add_table(items, [models[name] for name in names], scores)
-    for measure, item, model, value in details:
-        if (place := models.get(model.strip())) is not None:
-            measure.add(item, place, value)
+    tally.scores.add_table(items, [tally.model(name) for name in names], scores.T)
+    # RouterBench puts each model's cost and answer beside its score.
+    for column in _column_names(rows):
+        name, _, detail = column.partition("|")
+        if detail and name.strip() in names:
+            model, role = tally.model(name.strip()), column_key(column)
+            for row, item in zip(rows, items, strict=True):
+                if column_key(detail) == "total_cost":
+                    tally.costs.add(item, model, row.parse(as_amount, role))
+                elif column_key(detail) == "model_response":
+                    tally.output_chars.add(item, model, output_chars_of(row, role))
 
 
-def _read_models(rows: Iterable[Row], label: str | None, tally: Tally) -> None:
-    grid, models = _Grid(label), []
+def _read_model_rows(rows: list[Row], label: str | None, tally: Tally) -> None:
+    models = []
     for number, row in enumerate(rows, 1):
         name = f"row-{number}" if label is None else as_text(row.cells.get(label))
         if not name:
             raise row.fault("the row names no model")
         models.append(tally.model(name))
-        grid.add(row)
-    ids, scores = grid.finish(tally.source)
-    if models and not ids and row.has(*MODEL):
-        raise row.lacks("score")
-    tally.scores.add_table([tally.item(id) for id in ids], models, scores.T)
+    ids, scores, _ = _score_columns(rows, label, tally.source)
+    if rows and not ids and rows[-1].has(*MODEL):
+        raise rows[-1].lacks("score")
+    tally.scores.add_table([tally.item(id) for id in ids], models, scores)
 
 
-def _only_gaps(row: Row) -> bool:
-    try:
-        return all(np.isnan(as_number(cell)) for cell in row.cells.values())
-    except ValueError:
-        return False
+def _score_columns(
+    rows: list[Row], label: str | None, source: str
+) -> tuple[list[str], Floats, bool]:
+    """The names of the score columns, their scores (columns x rows), and whether any held text.
+
+    One number makes a column a score column, so that a mistyped cell is an error and not a skip.
+    """
+    reserved = {row.columns.get(role) for row in rows for role in _NOT_SCORES} | {label}
+    names = [name for name in _column_names(rows) if name not in reserved and "|" not in name]
+    scores, has_text = {}, False
+    for name in names:
+        if _OTHER_MEASURE.fullmatch(column_key(name)):
+            continue
+        cells = [str(row.cells.get(name)) for row in rows]
+        if any(map(_is_numeric, dict.fromkeys(cells))):
+            scores[name] = _parse_scores(cells, name, rows)
+        elif not all(map(is_missing, cells)):
+            has_text = True
+    if skipped := [name for name in names if name not in scores]:
+        note(f"{source}: skipped the columns that hold no scores: {listed(skipped)}")
+    table = np.array(list(scores.values())).reshape(len(scores), len(rows))
+    return list(map(as_text, scores)), table, has_text
 
 
-def _label(row: Row) -> str | None:
+def _is_numeric(cell: str) -> bool:
+    return not is_missing(cell) and (can_parse(as_score, cell) or can_parse(as_number, cell))
+
+
+def _parse_scores(cells: list[str], name: str, rows: list[Row]) -> Floats:
+    parsed = {}
+    for cell in dict.fromkeys(cells):
+        try:
+            parsed[cell] = as_score(cell)
+        except ValueError as error:
+            advice = f"if the column holds no scores, pass --column ignore={name}"
+            raise rows[cells.index(cell)].fault(f"{name}: {error}; {advice}") from error
+    return np.array([parsed[cell] for cell in cells])
+
+
+def _column_names(rows: list[Row]) -> list[str]:
+    """The names in any row, in order: the rows of a JSON file may have different keys."""
+    return list(dict.fromkeys(chain.from_iterable(row.cells for row in rows)))
+
+
+def _label_column(row: Row) -> str | None:
     """The column that names each row, if there is one."""
-    if (named := row.column(*MODEL, "id", *ITEM_ID)) is not None:
+    if (named := row.column(*MODEL, "id", *ITEM_ID)) is not None or row.has(*PROMPT):
         return named
-    if row.has(*PROMPT):
-        return None
     if (index := row.column(*_INDEX)) is not None:
         return index
     name, value = next(iter(row.cells.items()), ("", None))
-    try:
-        as_score(value)
-    except ValueError:
-        return name
-    return None
+    return None if can_parse(as_score, value) else name
 
 
-def _orientation(row: Row, label: str | None) -> Orientation:
+def _detect_orientation(row: Row, label: str | None) -> Orientation:
+    """Whether rows are items or models: by the columns' roles, or else by how the names look."""
     if row.has(*MODEL):
         if row.has(*PROMPT, *ITEM_ID):
             raise row.lacks("score")
@@ -208,11 +174,11 @@ def _orientation(row: Row, label: str | None) -> Orientation:
         return Orientation.ITEMS
     if across := _named_like([name for name in row.cells if name != label]):
         return Orientation.MODELS if across is Orientation.ITEMS else Orientation.ITEMS
-    if label is not None and (down := _named_like([as_text(row.cells[label])])):
-        return down
     if label is None:
         note(f"{row.where}: read with a row for each model; if they are items, pass --rows items")
         return Orientation.MODELS
+    if down := _named_like([as_text(row.cells[label])]):
+        return down
     if row.has("id"):
         note(f"{row.where}: read with a row for each item; if they are models, pass --rows models")
         return Orientation.ITEMS
@@ -222,7 +188,8 @@ def _orientation(row: Row, label: str | None) -> Orientation:
     )
 
 
-def _named_like(names: Sequence[str]) -> Orientation | None:
+def _named_like(names: list[str]) -> Orientation | None:
+    """Whether most of the names look like items' (`q7`, `arc/660`) or models' (`gpt-4`)."""
     if 2 * sum(bool(_ITEM_NAME.fullmatch(name)) for name in names) > len(names):
         return Orientation.ITEMS
     if 2 * sum(bool(_MODEL_NAME.search(name)) for name in names) >= len(names):

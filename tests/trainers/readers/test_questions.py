@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from assay._messages import read_conversation
 from gateway_plugin.errors import InvalidInput
 from trainers.readers import read_questions
 
@@ -46,6 +47,20 @@ def test_a_logged_request_is_replayed_without_its_old_answer(read):
     messages = [{"role": role, "content": content} for role, content in said]
     (question,) = read({"custom_id": "r1", "body": {"model": "old", "messages": messages}})
     assert (question.id, question.prompt, question.messages) == ("r1", "Hi", tuple(messages[:2]))
+
+
+@pytest.mark.parametrize(
+    "tool_turn",
+    [
+        {"role": "user", "content": [{"type": "tool_result", "content": "4"}]},
+        {"role": "user", "content": [{"type": "tool_result"}, {"type": "text", "text": "Go on"}]},
+        {"type": "function_call_output", "output": "4"},
+    ],
+)
+def test_a_logged_request_has_the_turns_that_the_proxy_routes_by(read, tool_turn):
+    messages = [{"role": "user", "content": "Add"}, tool_turn, {"role": "user", "content": "Why?"}]
+    (question,) = read({"messages": messages})
+    assert question.prompt == "\n\n".join(read_conversation(messages).turns) == "Add\n\nWhy?"
 
 
 def test_a_log_cut_inside_a_character_can_still_be_sent(read):
