@@ -21,8 +21,8 @@ def read_prices(path: Path) -> list[Offer]:
             )
         if not (name := row["model"]):
             raise InvalidInput(f"{where}: model is empty")
-        asking, answering = (_price(row, column, where) for column in _PRICES)
-        offer = Offer(name, asking, answering, like=row.get("like") or None)
+        input_price, output_price = (_price(row, column, where) for column in _PRICES)
+        offer = Offer(name, input_price, output_price, like=row.get("like") or None)
         if offers.setdefault(name, offer) != offer:
             raise InvalidInput(f"{where}: {name} is listed above with other prices")
     if not offers:

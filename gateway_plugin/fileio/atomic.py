@@ -1,4 +1,4 @@
-"""Writes that a crash cannot leave half done."""
+"""Atomic file writes, which a crash cannot leave half done, and a lock on a folder."""
 
 import fcntl
 import os
@@ -18,22 +18,22 @@ def sync(path: Path) -> None:
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Readers see the old contents or the new, whole."""
+    """Write a temporary file and rename it, so that readers never see a partial file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
-        draft.touch(mode)
-        draft.write_bytes(data)
-        sync(draft)
-        draft.replace(path)
+        temporary.touch(mode)
+        temporary.write_bytes(data)
+        sync(temporary)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
     sync(path.parent)
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keep other processes and threads that lock `folder` waiting. It is made if it is missing."""
+    """Hold an exclusive lock on `folder` across processes and threads, creating it if missing."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / ".lock").open("ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -1,4 +1,4 @@
-"""Tables as spreadsheets and people save them: commas, semicolons or tabs, under any title."""
+"""Reads CSV and TSV as spreadsheets save them, skipping title lines and summary rows."""
 
 import csv
 import gzip
@@ -10,7 +10,7 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 from gateway_plugin.errors import InvalidInput
@@ -18,15 +18,15 @@ from gateway_plugin.errors import InvalidInput
 # Of separators that fit equally well the first wins: commas also occur in text and in decimals.
 _SEPARATORS = "\t;,"
 _SAMPLE_ROWS = 50
-_SUMMARIES = {"total", "totals", "grand total", "sum", "average", "avg", "mean"}
-_FENCE = re.compile(r"```\w*")
+_SUMMARY_LABELS = {"total", "totals", "grand total", "sum", "average", "avg", "mean"}
+_CODE_FENCE = re.compile(r"```\w*")
 
 Record = tuple[int, list[str]]
 log = logging.getLogger(__name__)
 
 
 def read_text(path: Path) -> str:
-    """A UTF-8 file, gzipped if its name says so, with every line end as `\\n`."""
+    """Read a UTF-8 file, gzipped if its name ends in `.gz`, with every line end as `\\n`."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
@@ -40,18 +40,19 @@ def read_text(path: Path) -> str:
 def parse_table(text: str, path: Path) -> Iterator[tuple[str, dict[str, str]]]:
     """Yield `("file:line", cells by column name)`. Only the first column may be named `""`."""
     csv.field_size_limit(sys.maxsize)
-    separator = _separator(text)
-    records = list(_records(text, separator, path))
+    separator = _detect_separator(text)
+    records = list(_read_records(text, separator, path))
     if not records:
         return
-    start = _header_place([cells for _, cells in records[:_SAMPLE_ROWS]])
+    start = _header_index([cells for _, cells in records[:_SAMPLE_ROWS]])
     line, header = records[start]
     if start:
         log.warning("%s:%d: this is the header; the lines above it are skipped", path, line)
-    names = _names(header, f"{path}:{line}")
+    names = _column_names(header, f"{path}:{line}")
     while len(records) > start + 2 and _is_summary(records[-1][1]):
         log.warning("%s:%d: skipped a summary row", path, records.pop()[0])
-    unnamed = [place for place, name in enumerate(names) if place and not name]
+    kept = [True, *map(bool, names[1:])]
+    unnamed = [place for place, keep in enumerate(kept) if not keep]
     for line, cells in records[start + 1 :]:
         where = f"{path}:{line}"
         if len(cells) < len(names) or any(cell.strip() for cell in cells[len(names) :]):
@@ -62,38 +63,38 @@ def parse_table(text: str, path: Path) -> Iterator[tuple[str, dict[str, str]]]:
         for place in unnamed:
             if cells[place].strip():
                 raise InvalidInput(f"{where}: column {place + 1} has a value but no name")
-        row = dict(zip(names, cells, strict=False))
-        if unnamed:
-            del row[""]
-            row = row if names[0] else {"": cells[0], **row}
-        yield where, row
+        yield where, dict(compress(zip(names, cells, strict=False), kept))
 
 
 def clean_text(text: str) -> str:
-    """Trimmed, with accents composed and plain spaces, so that text that looks equal is equal."""
+    """Trim, compose accents (NFC) and replace no-break spaces, so that like texts are equal."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
 
 
 def column_key(name: str) -> str:
-    """What column names are matched by: `Model A`, `model-a` and `model_a` are one."""
+    """Normalize a column name for matching: `Model A` and `model-a` both become `model_a`."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def _records(text: str, separator: str, path: Path) -> Iterator[Record]:
-    """Each row that holds anything, with the line that it starts on."""
+def _read_records(text: str, separator: str, path: Path) -> Iterator[Record]:
+    """Yield each row that is not blank or a Markdown fence, with the line that it starts on."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)) and not (len(cells) == 1 and _FENCE.fullmatch(cells[0])):
+            is_fence = len(cells) == 1 and _CODE_FENCE.fullmatch(cells[0])
+            if any(map(str.strip, cells)) and not is_fence:
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise InvalidInput(f"{path}:{line}: a double quote is out of place ({error})") from error
 
 
-def _separator(text: str) -> str:
-    """The one that cuts the most of the first rows into the same number of fields."""
+def _detect_separator(text: str) -> str:
+    """The separator that splits the most of the first rows into the same number of fields.
+
+    The sniffers of `csv`, CleverCSV and DuckDB each get some files wrong that this gets right.
+    """
 
     def agreeing_rows(separator: str) -> int:
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
@@ -105,8 +106,8 @@ def _separator(text: str) -> str:
     return best if agreeing_rows(best) else ","
 
 
-def _header_place(sample: list[list[str]]) -> int:
-    """Titles and export details fill few of the columns that the table below them uses."""
+def _header_index(sample: list[list[str]]) -> int:
+    """The first row that fills most of the table's columns, which a title above it does not."""
     width = max(Counter(map(len, sample)).items(), key=lambda seen: (seen[1], seen[0]))[0]
     filled = [{place for place, cell in enumerate(cells) if cell.strip()} for cells in sample]
     used = {place for places in filled for place in places if place < width}
@@ -116,7 +117,7 @@ def _header_place(sample: list[list[str]]) -> int:
     return 0
 
 
-def _names(header: list[str], where: str) -> list[str]:
+def _column_names(header: list[str], where: str) -> list[str]:
     names = list(map(clean_text, header))
     while not names[-1]:
         names.pop()
@@ -130,4 +131,4 @@ def _names(header: list[str], where: str) -> list[str]:
 
 
 def _is_summary(cells: list[str]) -> bool:
-    return next(filter(None, map(str.strip, cells))).rstrip(":").casefold() in _SUMMARIES
+    return next(filter(None, map(str.strip, cells))).rstrip(":").casefold() in _SUMMARY_LABELS

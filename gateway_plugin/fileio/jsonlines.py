@@ -1,4 +1,4 @@
-"""JSON Lines, plain or gzipped, with each fault named by file and line."""
+"""Reads JSON Lines, plain or gzipped. Every error names the file and the line."""
 
 import gzip
 import sys

@@ -1,4 +1,4 @@
-"""Reading and checking the files that a person writes."""
+"""Reads and validates YAML files that people write, such as the configuration."""
 
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from gateway_plugin.errors import InvalidInput
 
 
 class Section(BaseModel):
-    """Immutable, and strict about keys, so that a misspelt one is an error and not a default."""
+    """An immutable model that refuses unknown keys, so that a misspelt one is an error."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
@@ -27,7 +27,7 @@ class Section(BaseModel):
 
 
 def describe(error: ValidationError) -> str:
-    """Each fault as `path.to.key: what is wrong`, without the value, which may be a secret."""
+    """Format each error as `path.to.key: what is wrong`, without the value: it may be a secret."""
     faults = []
     for fault in error.errors():
         message = fault["msg"].removeprefix("Value error, ")
@@ -42,7 +42,7 @@ def describe(error: ValidationError) -> str:
     return "; ".join(faults)
 
 
-class _Loader(yaml.SafeLoader):
+class _UniqueKeyLoader(yaml.SafeLoader):
     """Refuses a repeated key, where YAML would silently keep the last."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -56,7 +56,7 @@ class _Loader(yaml.SafeLoader):
 
 def read_yaml(data: bytes, source: Path) -> Any:
     try:
-        return yaml.load(data, _Loader)
+        return yaml.load(data, _UniqueKeyLoader)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InvalidInput(f"{source}{line}: not valid YAML: {error.problem}") from error

@@ -28,7 +28,7 @@ from trainers.grading.graders import Grader
 from trainers.grading.runner import sit
 from trainers.llm import Budget, Cache, OverBudget
 from trainers.readers.evidence import Evidence
-from trainers.readers.outcomes import nested_lines
+from trainers.readers.scores import nested_lines
 from trainers.reports.progress import note
 
 ItemsArgument = Annotated[

@@ -35,7 +35,7 @@ def unlabelled(path: Path, columns: Sequence[str] | None) -> list[Labelled]:
     rows = []
     for record in read_rows(path, columns):
         if not record.has(*OUTPUT_ROLES):
-            raise record.lacks("output")
+            raise record.missing_column("output")
         texts = {"query": record.required(*QUERY_ROLES), "output": record.text(*OUTPUT_ROLES)}
         rows.append({**record.cells, **texts})
     return rows

@@ -153,13 +153,13 @@ def _answers(record: Record) -> list[tuple[str, float]]:
     if record.has("completions"):
         return _ultrafeedback(record)
     if not record.has(*OUTPUT_ROLES):
-        raise record.lacks("output")
+        raise record.missing_column("output")
     if record.has("score"):
         score = record.number("score")
     elif record.has("helpfulness"):
         score = 2.5 * record.number("helpfulness")  # HelpSteer rates from 0 to 4.
     else:
-        raise record.lacks("score")
+        raise record.missing_column("score")
     if math.isnan(score):
         raise record.fault("the score is empty; `assay label` can fill it in")
     return [(record.text(*OUTPUT_ROLES), score)]

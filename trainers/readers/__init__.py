@@ -1,4 +1,4 @@
-"""Users' files, read as they were saved. Every fault is named by file and line."""
+"""Readers of users' results and questions. Every error names the file and the line."""
 
 from trainers.readers.questions import Question, read_questions
 from trainers.readers.results import read_evidence

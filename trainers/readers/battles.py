@@ -1,9 +1,10 @@
-"""A row a comparison: Arena exports, left/right tables, and AlpacaEval's annotations."""
+"""Reads pairwise comparisons: Arena exports, left/right tables, and AlpacaEval's annotations."""
 
 import math
 from collections.abc import Iterable
 
 from gateway_plugin.fileio.delimited import column_key
+from trainers.readers.builder import EvidenceBuilder
 from trainers.readers.cells import (
     ITEM_ID,
     PROMPT,
@@ -15,7 +16,6 @@ from trainers.readers.cells import (
     prompt_of,
 )
 from trainers.readers.rows import Row
-from trainers.readers.tally import Tally
 from trainers.reports.progress import note
 
 FIRST = ("model_a", "left", "left_model", "model_left", "model_1")
@@ -30,35 +30,36 @@ _OUTCOMES = {
 }
 
 
-def holds_battles(row: Row) -> bool:
-    """Columns named `model_a` and `model_b` that hold scores are two models, and no battle."""
+def is_battle(row: Row) -> bool:
+    """Whether the row is a battle. If `model_a` holds a score, it is a column of a wide table."""
     if row.has("winner", *_FLAGS) or not can_parse(as_score, row.get(*FIRST)):
         return True
     return row.has(*FIRST) and row.has(*_WINNER)
 
 
-def read_battles(rows: Iterable[Row], tally: Tally) -> None:
-    mirrored = []
+def read_battles(rows: Iterable[Row], builder: EvidenceBuilder) -> None:
+    self_battles = []
     for row in rows:
-        first, second, outcome = _contest(row)
+        first, second, outcome = _parse_battle(row)
         if first == second:
-            mirrored.append(row.where)
+            self_battles.append(row.where)
             continue
         weight = row.parse(as_amount, "weight")
         if weight == 0:
             continue
         id, turn = row.id(*ITEM_ID), row.id("turn")
         prompt = prompt_of(row, *PROMPT, "conversation_a")
-        item = tally.item_asking(prompt, f"{id}/{turn}" if id and turn else id, row.text(*TASK))
-        sides = tally.model(first), tally.model(second)
-        tally.battle(item, *sides, outcome, 1.0 if math.isnan(weight) else weight)
+        id = f"{id}/{turn}" if id and turn else id
+        item = builder.item_by_prompt(prompt, id, row.text(*TASK))
+        sides = builder.model(first), builder.model(second)
+        builder.add_battle(item, *sides, outcome, 1.0 if math.isnan(weight) else weight)
         for model, roles in zip(sides, _OUTPUTS, strict=True):
-            tally.output_chars.add(item, model, output_chars_of(row, *roles))
-    if mirrored:
-        note(f"{mirrored[0]}: skipped {len(mirrored)} battles of a model against itself")
+            builder.output_chars.add(item, model, output_chars_of(row, *roles))
+    if self_battles:
+        note(f"{self_battles[0]}: skipped {len(self_battles)} battles of a model against itself")
 
 
-def read_alpaca_eval(rows: Iterable[Row], tally: Tally) -> None:
+def read_alpaca_eval(rows: Iterable[Row], builder: EvidenceBuilder) -> None:
     """Against one reference, a model's score is its chance of winning, and the reference's is 0.5.
 
     Annotations with several references are battles, since such scores would not compare.
@@ -67,23 +68,23 @@ def read_alpaca_eval(rows: Iterable[Row], tally: Tally) -> None:
     one_reference = len({row.required("generator_1") for row in rows}) == 1
     measured = set()
     for row in rows:
-        item = tally.item_asking(prompt_of(row), task=row.text(*TASK))
-        first, second = (tally.model(row.required(f"generator_{side}")) for side in (1, 2))
-        tally.output_chars.add(item, first, output_chars_of(row, "output_1"))
-        tally.output_chars.add(item, second, output_chars_of(row, "output_2"))
-        chance = _second_wins(row)
+        item = builder.item_by_prompt(prompt_of(row), task=row.text(*TASK))
+        first, second = (builder.model(row.required(f"generator_{side}")) for side in (1, 2))
+        builder.output_chars.add(item, first, output_chars_of(row, "output_1"))
+        builder.output_chars.add(item, second, output_chars_of(row, "output_2"))
+        chance = _second_win_probability(row)
         if math.isnan(chance) or first == second:
             continue
         if not one_reference:
-            tally.battle(item, first, second, 1 - chance, 1.0)
+            builder.add_battle(item, first, second, 1 - chance, 1.0)
             continue
-        tally.scores.add(item, second, chance)
+        builder.scores.add(item, second, chance)
         if item not in measured:
             measured.add(item)
-            tally.scores.add(item, first, 0.5)
+            builder.scores.add(item, first, 0.5)
 
 
-def _second_wins(row: Row) -> float:
+def _second_win_probability(row: Row) -> float:
     preference = row.number("preference")
     if preference == 0:  # how AlpacaEval's first version wrote a draw
         return 0.5
@@ -92,8 +93,8 @@ def _second_wins(row: Row) -> float:
     return preference - 1
 
 
-def _contest(row: Row) -> tuple[str, str, float]:
-    """The two models, and the first one's share of the win."""
+def _parse_battle(row: Row) -> tuple[str, str, float]:
+    """The two models, and the outcome for the first: 1, 0.5 or 0."""
     if row.has("loser") and not row.has(*FIRST):
         return row.required("winner"), row.required("loser"), 1.0
     first, second = row.required(*FIRST), row.required(*SECOND)

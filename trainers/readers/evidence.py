@@ -1,4 +1,4 @@
-"""What is known about models on items: the one shape that readers give and trainers take."""
+"""Models' scores and battles on items: what the readers return and the trainers take."""
 
 import hashlib
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 class Item:
     """`prompt` and `task` are empty where the file has none. `source` is the file's name.
 
-    `media` names the image or sound that goes with the prompt, and so tells like prompts apart.
+    `media` names the image or sound that goes with the prompt, and so tells equal prompts apart.
     `subset` is a part of the task.
     """
 

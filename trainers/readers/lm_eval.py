@@ -1,20 +1,20 @@
-"""The `--log_samples` files of lm-evaluation-harness: one model on one task."""
+"""Reads the `--log_samples` files of lm-evaluation-harness, each of one model on one task."""
 
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from gateway_plugin.fileio.delimited import column_key
+from trainers.readers.builder import EvidenceBuilder
 from trainers.readers.cells import PROMPT, as_score
 from trainers.readers.rows import Row, as_id, as_text
-from trainers.readers.tally import Tally
 from trainers.reports.progress import note
 
 _METRICS = ("score", "exact_match", "acc", "acc_norm", "pass@1", "prompt_level_strict_acc", "f1")
 _FILE_NAME = re.compile(r"samples_(.+?)(_\d{4}-\d\d-\d\dT.*|\.jsonl?.*)", re.IGNORECASE)
 
 
-def read_lm_eval(rows: Iterable[Row], tally: Tally, path: Path) -> None:
+def read_lm_eval(rows: Iterable[Row], builder: EvidenceBuilder, path: Path) -> None:
     """The rows name neither model nor task: the harness puts those in the folder and file name."""
     name = as_text(path.absolute().parent.name).replace("__", "/")
     task = as_text(found[1] if (found := _FILE_NAME.search(path.name)) else path.stem)
@@ -28,15 +28,15 @@ def read_lm_eval(rows: Iterable[Row], tally: Tally, path: Path) -> None:
         if row.text("filter") != answer_filter:
             continue
         if not row.has(metric):
-            raise row.lacks(metric)
-        model = tally.model(row.text("model") or name)
+            raise row.missing_column(metric)
+        model = builder.model(row.text("model") or name)
         id = f"{task}/{as_id(row.required('doc_id'))}"
         # Each model's chat template words the same document differently.
-        item = tally.item(id, tally.prompt_known_for(id) or _prompt(row), task)
-        tally.scores.add(item, model, row.parse(as_score, metric))
+        item = builder.item_by_id(id, builder.prompt_by_id(id) or _prompt(row), task)
+        builder.scores.add(item, model, row.parse(as_score, metric))
         match row.nested("resps"):
             case [[str(generated), *_]]:
-                tally.output_chars.add(item, model, len(generated))
+                builder.output_chars.add(item, model, len(generated))
 
 
 def _metric(row: Row) -> str:
@@ -45,7 +45,7 @@ def _metric(row: Row) -> str:
     for metric in (*_METRICS, *names):
         if row.has(metric):
             return metric
-    raise row.lacks("score")
+    raise row.missing_column("score")
 
 
 def _prompt(row: Row) -> str:

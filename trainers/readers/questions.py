@@ -1,4 +1,4 @@
-"""Things to ask a model: questions with their answers, plain prompts, and request logs."""
+"""Reads questions with their answers, plain prompts, and request logs."""
 
 import hashlib
 import json
@@ -67,7 +67,7 @@ def _lines(path: Path) -> Iterator[Row]:
 def _question(row: Row, folder: Path) -> Question:
     row = _with_request_unwrapped(row)
     if not row.has(*_QUESTION):
-        raise row.lacks("question")
+        raise row.missing_column("question")
     messages = row.nested(*_QUESTION)
     if not (isinstance(messages, list) and all(isinstance(one, dict) for one in messages)):
         messages = []
@@ -93,7 +93,7 @@ def _question(row: Row, folder: Path) -> Question:
 
 
 def _with_request_unwrapped(row: Row) -> Row:
-    """Logs and OpenAI batch files keep the request in a field of its own."""
+    """Lift the fields of a nested request into the row, as logs and OpenAI batch files need."""
     request = row.nested(*_REQUEST)
     if row.has(*_QUESTION) or not isinstance(request, dict):
         return row
@@ -101,7 +101,7 @@ def _with_request_unwrapped(row: Row) -> Row:
 
 
 def _texts(row: Row, *roles: str) -> list[str]:
-    """A list, or one value. An answer that merely looks like JSON is text."""
+    """The cell as a list of texts. An answer that merely looks like JSON stays text."""
     value = row.get(*roles) if roles == _ANSWER else row.nested(*roles)
     if isinstance(value, dict) and "text" in value:  # as SQuAD and ARC are published
         value = value["text"]
@@ -121,7 +121,7 @@ def _choices(row: Row) -> tuple[str, ...]:
 
 
 def _file(row: Row, folder: Path) -> Path | None:
-    """The file is sent to an endpoint, so an item cannot point outside its own folder."""
+    """The item's image or audio file. It is sent to an endpoint, so it must be under `folder`."""
     if not (name := row.text("file")):
         if row.text("modality") in ("image", "audio"):
             raise row.fault(f"an {row.text('modality')} item needs a file")

@@ -1,4 +1,4 @@
-"""Any supported file as rows that know their place in it."""
+"""Reads JSON, CSV and Parquet files as rows, each with its file and line for error messages."""
 
 import json
 import math
@@ -15,18 +15,19 @@ from trainers.reports.progress import note
 
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _TABLE_SUFFIXES = {".csv", ".tsv"}
-_UNREAD_SUFFIXES = {".xlsx", ".xls", ".ods", ".numbers", ".pkl", ".pickle", ".zip"}
+_UNSUPPORTED_SUFFIXES = {".xlsx", ".xls", ".ods", ".numbers", ".pkl", ".pickle", ".zip"}
 _BETWEEN_OBJECTS = re.compile(r"[\s,\ufeff]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LISTED_COLUMNS = 12
 
-Located = tuple[str, dict[str, Any]]
+Record = tuple[str, dict[str, Any]]
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`cells` has the file's own column names; `columns` maps roles, such as `model_a`, to them.
+    """One record of a file. `where` is its `file:line`.
 
+    `cells` has the file's own column names; `columns` maps roles, such as `model_a`, to them.
     Each accessor takes roles in order of preference, and reads the first that the row has.
     """
 
@@ -49,7 +50,7 @@ class Row:
         return None if name is None else self.cells[name]
 
     def text(self, *roles: str) -> str:
-        """Trimmed, in Unicode's composed form, and empty where there is none."""
+        """The cell as trimmed, normalized text; empty if it is missing."""
         value = self.get(*roles)
         if isinstance(value, dict | list | bytes):
             raise self.fault(f"{self.column(*roles)} must be text, not a {type(value).__name__}")
@@ -59,9 +60,9 @@ class Row:
         return as_id(self.text(*roles))
 
     def required(self, *roles: str) -> str:
-        """Text that must be there."""
+        """The cell as text. Raises InvalidInput if it is missing or empty."""
         if not self.has(*roles):
-            raise self.lacks(roles[0])
+            raise self.missing_column(roles[0])
         if not (text := self.text(*roles)):
             raise self.fault(f"{self.column(*roles)} is empty")
         return text
@@ -78,7 +79,7 @@ class Row:
             raise self.fault(f"{self.column(*roles)}: {error}") from error
 
     def nested(self, *roles: str) -> Any:
-        """A list or an object, which a CSV file holds as JSON. Anything else is left as it is."""
+        """The cell, decoded if it is a list or an object written as JSON, as in a CSV file."""
         value = self.get(*roles)
         if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
             try:
@@ -90,7 +91,7 @@ class Row:
     def fault(self, message: str) -> InvalidInput:
         return InvalidInput(f"{self.where}: {message}")
 
-    def lacks(self, role: str) -> InvalidInput:
+    def missing_column(self, role: str) -> InvalidInput:
         return self.fault(
             f"no {role} column among {listed(list(self.cells))}; name it with --column {role}=NAME"
         )
@@ -101,10 +102,10 @@ def read_rows(path: Path, columns: Sequence[str] | None = None) -> Iterator[Row]
 
     `columns` holds `ROLE=NAME` pairs, as `--column` gives them.
     """
-    renames = [_rename(pair) for pair in columns or ()]
+    renames = [_parse_rename(pair) for pair in columns or ()]
     ignored = {name for role, name in renames if role == "ignore"}
     names: tuple[str, ...] | None = None
-    for where, cells in _located(path):
+    for where, cells in _read_records(path):
         if names != (own := tuple(cells)):
             roles = _roles(own, renames)
             dropped = [name for name in own if column_key(name) in ignored]
@@ -128,17 +129,17 @@ def as_text(value: object) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    # JSON can spell half of a character, which nothing downstream could encode.
+    # JSON can hold a lone surrogate, which UTF-8 cannot encode.
     return clean_text(_SURROGATE.sub("\ufffd", str(value)))
 
 
 def as_id(value: object) -> str:
-    """A gap in a column of whole numbers makes pandas write them all as `12.0`."""
+    """Text, with `12.0` as `12`: pandas writes integers so in a column with a missing value."""
     return re.sub(r"^(\d+)\.0$", r"\1", as_text(value))
 
 
 def as_number(value: object) -> float:
-    """NaN for a gap. Raises ValueError with the cause."""
+    """A number, or NaN if it is missing. Raises ValueError with the cause."""
     if value is None:
         return math.nan
     return float(value) if isinstance(value, bool) else parse_number(str(value))
@@ -150,7 +151,7 @@ def listed(names: Sequence[str]) -> str:
     return f"{shown} and {more} more" if more > 0 else shown
 
 
-def _rename(pair: str) -> tuple[str, str]:
+def _parse_rename(pair: str) -> tuple[str, str]:
     role, _, name = map(column_key, pair.partition("="))
     if not role or not name:
         raise InvalidInput(f"--column takes ROLE=NAME, as in prompt=question; got {pair!r}")
@@ -158,7 +159,7 @@ def _rename(pair: str) -> tuple[str, str]:
 
 
 def _roles(names: Sequence[str], renames: Sequence[tuple[str, str]]) -> dict[str, str]:
-    """A renamed column has only the role that it was given."""
+    """Map each role to its column. A renamed column has only the role that it was given."""
     keyed = {column_key(name): name for name in reversed(names)}
     renamed = {name for _, name in renames}
     given = {role: keyed[name] for role, name in renames if name in keyed and role != "ignore"}
@@ -166,7 +167,10 @@ def _roles(names: Sequence[str], renames: Sequence[tuple[str, str]]) -> dict[str
 
 
 def _check_renames(row: Row, renames: Sequence[tuple[str, str]]) -> None:
-    """One command may read files of several forms, so a file that has the role anyway passes."""
+    """Refuse a `--column` that names no column, unless the file has that role anyway.
+
+    One command may read files of several layouts, and the option may be meant for another.
+    """
     present = set(map(column_key, row.cells))
     for role, name in renames:
         if name not in present:
@@ -176,20 +180,20 @@ def _check_renames(row: Row, renames: Sequence[tuple[str, str]]) -> None:
             note(f"{row.where}: {absent}")
 
 
-def _located(path: Path) -> Iterator[Located]:
+def _read_records(path: Path) -> Iterator[Record]:
     kind = suffix(path)
-    if kind in _UNREAD_SUFFIXES:
+    if kind in _UNSUPPORTED_SUFFIXES:
         raise InvalidInput(f"{path}: {kind} files are not read; save it as CSV, JSON or Parquet")
     if kind in (".parquet", ".pq"):
-        return _parquet(path)
+        return _read_parquet(path)
     text = read_text(path)
     if kind in _JSON_SUFFIXES or (kind not in _TABLE_SUFFIXES and re.match(r"\s*[\[{]", text)):
-        return _json(text, path)
+        return _parse_json(text, path)
     return parse_table(text, path)
 
 
-def _json(text: str, path: Path) -> Iterator[Located]:
-    """Objects in one array or one after another, with the NaN that Python writes for a gap."""
+def _parse_json(text: str, path: Path) -> Iterator[Record]:
+    """Parse objects in one array or one after another, allowing the `NaN` that Python writes."""
     decoder = json.JSONDecoder()
     position, end = 0, len(text.rstrip())
     if opening := re.match(r"\s*\[", text):
@@ -210,7 +214,7 @@ def _json(text: str, path: Path) -> Iterator[Located]:
         yield f"{path}:{line}", found
 
 
-def _parquet(path: Path) -> Iterator[Located]:
+def _read_parquet(path: Path) -> Iterator[Record]:
     import pyarrow
     import pyarrow.parquet
 

@@ -11,6 +11,7 @@ from gateway_plugin.errors import InvalidInput
 from gateway_plugin.fileio.delimited import column_key
 from gateway_plugin.fileio.numbers import is_missing
 from gateway_plugin.numeric.arrays import Floats
+from trainers.readers.builder import EvidenceBuilder
 from trainers.readers.cells import (
     ITEM_ID,
     MODEL,
@@ -22,9 +23,8 @@ from trainers.readers.cells import (
     output_chars_of,
     prompt_of,
 )
-from trainers.readers.outcomes import row_item
 from trainers.readers.rows import Row, as_id, as_number, as_text, listed
-from trainers.readers.tally import Tally
+from trainers.readers.scores import row_item
 from trainers.reports.progress import note
 
 # What pandas, R and spreadsheets call a column of row labels.
@@ -49,15 +49,15 @@ class Orientation(StrEnum):
     MODELS = "models"
 
 
-def read_wide(rows: list[Row], tally: Tally, orientation: Orientation | None) -> None:
+def read_wide(rows: list[Row], builder: EvidenceBuilder, orientation: Orientation | None) -> None:
     """A table of items with no scores adds their prompts and tasks to other files' results."""
     label = _label_column(rows[0])
     by_model = (orientation or _detect_orientation(rows[0], label)) is Orientation.MODELS
     rows = [row for row in rows if not all(map(is_missing, map(str, row.cells.values())))]
     if by_model:
-        _read_model_rows(rows, label, tally)
+        _read_model_rows(rows, label, builder)
     else:
-        _read_item_rows(rows, label, tally, certain=orientation is not None)
+        _read_item_rows(rows, label, builder, certain=orientation is not None)
 
 
 def flatten_scores(row: Row) -> Row:
@@ -67,13 +67,15 @@ def flatten_scores(row: Row) -> Row:
     return Row(row.where, {**scores, "": row.required(*MODEL, "id")}, {"model": ""})
 
 
-def _read_item_rows(rows: list[Row], label: str | None, tally: Tally, certain: bool) -> None:
+def _read_item_rows(
+    rows: list[Row], label: str | None, builder: EvidenceBuilder, certain: bool
+) -> None:
     seen: Counter[str] = Counter()
     items = [
-        row_item(row, "" if label is None else as_id(row.cells.get(label)), tally, seen)
+        row_item(row, "" if label is None else as_id(row.cells.get(label)), builder, seen)
         for row in rows
     ]
-    names, scores, has_text = _score_columns(rows, label, tally.source)
+    names, scores, has_text = _score_columns(rows, label, builder.source)
     distinct = {
         (prompt_of(row) or item, as_text(row.get("file")))
         for row, item in zip(rows, items, strict=True)
@@ -81,33 +83,33 @@ def _read_item_rows(rows: list[Row], label: str | None, tally: Tally, certain: b
     may_be_long = len(names) == 1 or (len(names) > 1 and has_text)
     if may_be_long and 2 * len(distinct) <= len(items) and not certain:
         raise InvalidInput(
-            f"{tally.source}: its items repeat, as in a table with a row for each score; name the "
-            "columns with --column model=NAME --column score=NAME, or pass --rows items"
+            f"{builder.source}: its items repeat, as in a table with a row for each score; name "
+            "the columns with --column model=NAME --column score=NAME, or pass --rows items"
         )
-    tally.scores.add_table(items, [tally.model(name) for name in names], scores.T)
+    builder.scores.add_table(items, [builder.model(name) for name in names], scores.T)
     # RouterBench puts each model's cost and answer beside its score.
     for column in _column_names(rows):
         name, _, detail = column.partition("|")
         if detail and name.strip() in names:
-            model, role = tally.model(name.strip()), column_key(column)
+            model, role = builder.model(name.strip()), column_key(column)
             for row, item in zip(rows, items, strict=True):
                 if column_key(detail) == "total_cost":
-                    tally.costs.add(item, model, row.parse(as_amount, role))
+                    builder.costs.add(item, model, row.parse(as_amount, role))
                 elif column_key(detail) == "model_response":
-                    tally.output_chars.add(item, model, output_chars_of(row, role))
+                    builder.output_chars.add(item, model, output_chars_of(row, role))
 
 
-def _read_model_rows(rows: list[Row], label: str | None, tally: Tally) -> None:
+def _read_model_rows(rows: list[Row], label: str | None, builder: EvidenceBuilder) -> None:
     models = []
     for number, row in enumerate(rows, 1):
         name = f"row-{number}" if label is None else as_text(row.cells.get(label))
         if not name:
             raise row.fault("the row names no model")
-        models.append(tally.model(name))
-    ids, scores, _ = _score_columns(rows, label, tally.source)
+        models.append(builder.model(name))
+    ids, scores, _ = _score_columns(rows, label, builder.source)
     if rows and not ids and rows[-1].has(*MODEL):
-        raise rows[-1].lacks("score")
-    tally.scores.add_table([tally.item(id) for id in ids], models, scores)
+        raise rows[-1].missing_column("score")
+    builder.scores.add_table([builder.item_by_id(id) for id in ids], models, scores)
 
 
 def _score_columns(
@@ -168,7 +170,7 @@ def _detect_orientation(row: Row, label: str | None) -> Orientation:
     """Whether rows are items or models: by the columns' roles, or else by how the names look."""
     if row.has(*MODEL):
         if row.has(*PROMPT, *ITEM_ID):
-            raise row.lacks("score")
+            raise row.missing_column("score")
         return Orientation.MODELS
     if row.has(*PROMPT, *ITEM_ID) or (row.has("id") and row.has(*TASK)):
         return Orientation.ITEMS

@@ -76,6 +76,10 @@ SAVED = {
     "costed.csv": 'prompt,big,Big cost,tiny,Mean\n"Add, then halve",1,.2,.5,.75\nCafé?,0,.1,,0\n',
     "fenced.csv": f"```csv\n{WIDE}```\n",
     "pandas.csv": ',prompt,big,tiny,notes\n0,"Add, then halve",True,50%,ok\n1,Café?,False,nan,\n',
+    "thousandths.csv": "prompt;big;tiny\nAdd, then halve;1,000;0,500\nCafé?;0,000;-\n",
+    "uneven.jsonl": lines(
+        [{"prompt": "Café?", "big": 0}, {"prompt": "Add, then halve", "tiny": 0.5, "big": True}]
+    ),
     "pasted.csv": WIDE.replace("then ", "then\xa0").replace("é", "e\u0301"),
 }
 

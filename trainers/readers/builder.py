@@ -1,4 +1,4 @@
-"""Gathers what several files say into one body of evidence."""
+"""Merges the scores and battles of several files into one `Evidence`."""
 
 import math
 from array import array
@@ -14,8 +14,8 @@ from trainers.readers.rows import listed
 from trainers.reports.progress import note
 
 
-class Measure:
-    """One quantity for each item and model. Repeats are averaged, and NaN is a gap."""
+class SparseTable:
+    """Collects one value for each item and model. Repeats are averaged, and NaN is missing."""
 
     def __init__(self) -> None:
         self._items = array("i")
@@ -45,14 +45,14 @@ class Measure:
         return means.reshape(items, models)
 
 
-class Tally:
-    """Items and models keep the order in which they first appear."""
+class EvidenceBuilder:
+    """Numbers items and models in the order in which they first appear, and collects results."""
 
     def __init__(self) -> None:
         self.source = ""
-        self.scores = Measure()
-        self.output_chars = Measure()
-        self.costs = Measure()
+        self.scores = SparseTable()
+        self.output_chars = SparseTable()
+        self.costs = SparseTable()
         self._items: list[Item] = []
         self._by_id: defaultdict[str, list[int]] = defaultdict(list)
         self._by_prompt: defaultdict[str, list[int]] = defaultdict(list)
@@ -62,8 +62,8 @@ class Tally:
     def model(self, name: str) -> int:
         return self._models.setdefault(name, len(self._models))
 
-    def item(self, id: str, prompt: str = "", task: str = "") -> int:
-        """The item with this id, unless its prompt or task differs. Blanks are filled in."""
+    def item_by_id(self, id: str, prompt: str = "", task: str = "") -> int:
+        """Find or add the item with this id. One with another prompt or task is another item."""
         for place in self._by_id.get(id, ()):
             known = self._items[place]
             if _agree(known.prompt, prompt) and _agree(known.task, task):
@@ -73,10 +73,10 @@ class Tally:
                 return place
         return self._add(id, prompt, task)
 
-    def item_asking(self, prompt: str, id: str = "", task: str = "", occurrence: int = 0) -> int:
-        """The item with this prompt; `occurrence` tells apart the rows of a file that repeat it."""
+    def item_by_prompt(self, prompt: str, id: str = "", task: str = "", occurrence: int = 0) -> int:
+        """Find or add the item with this prompt. `occurrence` numbers its repeats in one file."""
         if not prompt:
-            return self.item(id, prompt, task)
+            return self.item_by_id(id, prompt, task)
         places = self._by_prompt[prompt]
         return places[occurrence] if occurrence < len(places) else self._add(id, prompt, task)
 
@@ -86,13 +86,13 @@ class Tally:
             subset, media = known.subset or subset, known.media or media
             self._items[item] = replace(known, subset=subset, media=media)
 
-    def prompt_known_for(self, id: str) -> str:
+    def prompt_by_id(self, id: str) -> str:
         return next((self._items[place].prompt for place in self._by_id.get(id, ())), "")
 
-    def battle(self, item: int, first: int, second: int, outcome: float, weight: float) -> None:
+    def add_battle(self, item: int, first: int, second: int, outcome: float, weight: float) -> None:
         self._battles.append((item, first, second, outcome, weight))
 
-    def evidence(self) -> Evidence:
+    def build(self) -> Evidence:
         shape = len(self._items), len(self._models)
         scores = self.scores.table(*shape)
         if repeats := len(self.scores) - np.count_nonzero(~np.isnan(scores)):
