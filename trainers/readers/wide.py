@@ -122,11 +122,11 @@ def _score_columns(
     reserved = {row.columns.get(role) for row in rows for role in _NOT_SCORES} | {label}
     names = [name for name in _column_names(rows) if name not in reserved and "|" not in name]
     scores, has_text = {}, False
-    for name in names:
+    by_row = (list(map(str, map(row.cells.get, names))) for row in rows)
+    for name, cells in zip(names, zip(*by_row, strict=True), strict=True):
         if _OTHER_MEASURE.fullmatch(column_key(name)):
             continue
-        cells = [str(row.cells.get(name)) for row in rows]
-        if any(map(_is_numeric, dict.fromkeys(cells))):
+        if any(map(_is_numeric, cells)):
             scores[name] = _parse_scores(cells, name, rows)
         elif not all(map(is_missing, cells)):
             has_text = True
@@ -140,7 +140,7 @@ def _is_numeric(cell: str) -> bool:
     return not is_missing(cell) and (can_parse(as_score, cell) or can_parse(as_number, cell))
 
 
-def _parse_scores(cells: list[str], name: str, rows: list[Row]) -> Floats:
+def _parse_scores(cells: tuple[str, ...], name: str, rows: list[Row]) -> Floats:
     parsed = {}
     for cell in dict.fromkeys(cells):
         try:
@@ -148,7 +148,7 @@ def _parse_scores(cells: list[str], name: str, rows: list[Row]) -> Floats:
         except ValueError as error:
             advice = f"if the column holds no scores, pass --column ignore={name}"
             raise rows[cells.index(cell)].fault(f"{name}: {error}; {advice}") from error
-    return np.array([parsed[cell] for cell in cells])
+    return np.fromiter(map(parsed.get, cells), float)
 
 
 def _column_names(rows: list[Row]) -> list[str]:
