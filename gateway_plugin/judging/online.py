@@ -1,7 +1,8 @@
 """Learns the composite's weights from an occasional trusted score.
 
 PoQ-Judge (arXiv 2606.11196) names the three methods. The formulas are Assay's own. Each forgets,
-so that it follows a change in the traffic.
+so that it follows a change in the traffic. A saved state may predate a dimension, which then starts
+from its default weight, and may hold a dropped one, which is ignored.
 """
 
 import math
@@ -65,7 +66,8 @@ class _Ema(_State):
 
     def weights(self) -> dict[str, float]:
         weights = dict(DEFAULT_WEIGHTS)
-        for name, seen in self.moments.items():
+        for name in weights.keys() & self.moments.keys():
+            seen = self.moments[name]
             prior = (_PRIOR_OBSERVATIONS / (seen.count + _PRIOR_OBSERVATIONS)) ** 2
             weights[name] = prior * weights[name] + (1 - prior) * max(seen.correlation(), 0) ** 2
         return weights
@@ -109,16 +111,15 @@ class _Ucb(_State):
                 arm.pulls, arm.reward = _KEEP * arm.pulls + 1, _KEEP * arm.reward + gain
 
     def weights(self) -> dict[str, float]:
-        total = max(arm.pulls for arm in self.arms.values())
+        candidates, total = _candidates(), max(arm.pulls for arm in self.arms.values())
 
         def bound(name: str) -> float:
             arm = self.arms[name]
             return arm.reward / arm.pulls + _EXPLORATION * math.sqrt(math.log(total) / arm.pulls)
 
         # People are paid by these weights, so a few scores are not enough to leave the defaults.
-        return _candidates()[
-            max(self.arms, key=bound) if total > _PRIOR_OBSERVATIONS else "default"
-        ]
+        tried = (name for name in self.arms if name in candidates)
+        return candidates[max(tried, key=bound) if total > _PRIOR_OBSERVATIONS else "default"]
 
 
 class _Gradient(_State):
@@ -128,14 +129,15 @@ class _Gradient(_State):
     current: dict[str, float] = Field(default_factory=lambda: dict(DEFAULT_WEIGHTS))
 
     def observe(self, dimensions: Dimensions, trusted: float) -> None:
-        mass = sum(self.current[name] for name in dimensions)
-        parts, error = shares(dimensions, self.current), combine(dimensions, self.current) - trusted
+        weights = self.weights()
+        mass = sum(weights[name] for name in dimensions)
+        parts, error = shares(dimensions, weights), combine(dimensions, weights) - trusted
         stepped = {name: parts[name] - _STEP * error * value for name, value in dimensions.items()}
         for name, share in project_on_simplex(stepped).items():
             self.current[name] = mass * share
 
     def weights(self) -> dict[str, float]:
-        return dict(self.current)
+        return {name: self.current.get(name, usual) for name, usual in DEFAULT_WEIGHTS.items()}
 
 
 def project_on_simplex(point: Mapping[str, float]) -> dict[str, float]:

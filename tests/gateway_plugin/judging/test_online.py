@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway_plugin.errors import InvalidInput
-from gateway_plugin.judging.composite import combine
+from gateway_plugin.judging import online
+from gateway_plugin.judging.composite import DEFAULT_WEIGHTS, combine
 from gateway_plugin.judging.online import METHODS, Calibrator, project_on_simplex
 
 each_method = pytest.mark.parametrize("method", METHODS)
@@ -78,3 +79,30 @@ def test_the_projection_equals_a_search_by_bisection(values):
         low, high = (middle, high) if over else (low, middle)
     found = project_on_simplex({str(at): value for at, value in enumerate(values)})
     assert list(found.values()) == pytest.approx([max(v - low, 0) for v in values], abs=1e-9)
+
+
+@each_method
+def test_a_saved_state_learns_a_dimension_that_was_added_since(method, monkeypatch):
+    saved = Calibrator(method)
+    feed(saved, "judge", "agreement", rounds=30)
+    monkeypatch.setattr(online, "DEFAULT_WEIGHTS", {**DEFAULT_WEIGHTS, "tools": 0.1})
+    restored = Calibrator.restore(saved.dump())
+    assert restored.weights().keys() == {*DEFAULT_WEIGHTS, "tools"}
+    assert share_of(restored, "agreement", "judge") == pytest.approx(
+        share_of(saved, "agreement", "judge")
+    )
+    feed(restored, telling="tools", harmful="judge")
+    assert share_of(restored, "tools", "judge") > 0.85
+
+
+@each_method
+def test_a_saved_state_ignores_a_dimension_that_was_dropped_since(method, monkeypatch):
+    saved = Calibrator(method)
+    feed(saved, telling="agreement", harmful="judge", rounds=30)
+    left = {name: weight for name, weight in DEFAULT_WEIGHTS.items() if name != "agreement"}
+    monkeypatch.setattr(online, "DEFAULT_WEIGHTS", left)
+    restored = Calibrator.restore(saved.dump())
+    assert restored.weights().keys() == left.keys()
+    assert sum(restored.weights().values()) == pytest.approx(1)
+    feed(restored, telling="judge", harmful="reference")
+    assert share_of(restored, "reference", "judge") < 0.1
