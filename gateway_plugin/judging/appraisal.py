@@ -6,15 +6,33 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
 from gateway_plugin.artifacts.artifact import Artifact
+from gateway_plugin.judging.features import Features
 from gateway_plugin.judging.forest import Forest
 from gateway_plugin.judging.views import TASKS
 from gateway_plugin.numeric.arrays import Floats
 
-APPRAISER_FILE = "features.safetensors"
+APPRAISER_FILE, NAMES_FILE = "features.safetensors", "features.json"
+# The columns of an artifact that has no `NAMES_FILE`. This list never changes.
+FORMAT_1_FEATURES = """log_chars root_chars few_words sentences sentence_length list_items
+    paragraphs starts_upper ends_closed ends_open commas questions exclamations quotes
+    function_words numbers word_length ends_on_function_word repeated_stems repeated_2grams
+    repeated_3grams repeated_5grams most_stale last_stale first_person second_person meta_words
+    grading_words refusals starts_with_pronoun pronoun_starts starts_with_the query_similarity
+    instruction_similarity first_on_topic last_on_topic least_on_topic mean_on_topic mean_drift
+    least_drift instruction_covered total_novelty most_novelty mean_novelty instruction_echoed
+    instruction_words copied_1grams copied_2grams copied_3grams copied_5grams least_copied
+    mean_copied first_grounded last_grounded least_grounded grounded new_numbers least_purity
+    mean_purity same_starts first_same_start first_place mean_place last_place longest_jump
+    consecutive backward reused_sentences first_covered lead_covered themes_covered quoted
+    quote_relevance quote_most_relevant splices most_splices spliced_sentences verbatim_sentences
+    rough_starts rough_ends first_rough_start linked_sentences repeats_in_sentence
+    repeated_openings shortest_sentence first_sentence dangling_ends far_from_three_sentences
+    query_chars query_sentences query_numbers query_reasoning query_symbols query_constraints"""
 BY_FOREST, BY_LINE, HONESTY = range(3)
 
 
@@ -35,13 +53,15 @@ class Line:
 
 @dataclass(frozen=True)
 class Appraiser:
-    """`forests` and `lines` are by task."""
+    """`forests` and `lines` are by task. `names` are the features that they read, by column."""
 
+    names: Sequence[str]
     forests: Mapping[str, Forest]
     lines: Mapping[str, Line]
     honesty: Forest
 
-    def appraise(self, tasks: Sequence[str], features: Floats) -> Floats:
+    def appraise(self, tasks: Sequence[str], measured: Sequence[Features]) -> Floats:
+        features = as_columns(measured, self.names)
         found = np.zeros((len(tasks), 3))
         found[:, HONESTY] = self.honesty.predict(features)
         for task in set(tasks):
@@ -58,6 +78,7 @@ class Appraiser:
             return {field.name: tensors[f"{name}/{field.name}"] for field in fields(kind)}
 
         return cls(
+            artifact.json(NAMES_FILE) if artifact.has(NAMES_FILE) else FORMAT_1_FEATURES.split(),
             {task: Forest(**part(task, Forest)) for task in TASKS},
             {task: Line(**part(task, Line)) for task in TASKS},
             Forest(**part("honesty", Forest)),
@@ -75,3 +96,8 @@ class Appraiser:
             for field, array in asdict(part).items()
         }
         save_file(tensors, folder / APPRAISER_FILE)
+        (folder / NAMES_FILE).write_bytes(orjson.dumps(self.names))
+
+
+def as_columns(measured: Sequence[Features], names: Sequence[str]) -> Floats:
+    return np.array([[row[name] for name in names] for row in measured], np.float64)

@@ -24,6 +24,7 @@ from gateway_plugin.judging.tiers import (
     published_tiers,
 )
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
+from gateway_plugin.judging.views import Query
 from gateway_plugin.numeric.arrays import Floats
 
 _NEUTRAL = 0.5
@@ -45,6 +46,8 @@ class Cascade:
         self._networks = {name: networks[name] for name in self.tiers[1:]}
         self._lexicon = Lexicon.load(artifact)
         self._appraiser = Appraiser.load(artifact)
+        if unknown := set(self._appraiser.names) - set(measure(Query(""), "", self._lexicon)):
+            raise BadArtifact(f"{artifact} reads the feature {min(unknown)!r}: upgrade Assay")
 
     @classmethod
     def load(cls, artifact: Artifact, threads: int = 1) -> "Cascade":
@@ -89,7 +92,7 @@ class Cascade:
         )
 
     def _judge(self, cases: list[Case], options: JudgeOptions, due: float | None) -> list[Verdict]:
-        features = np.array([measure(case.query, case.output, self._lexicon) for case in cases])
+        features = [measure(case.query, case.output, self._lexicon) for case in cases]
         appraisals = self._appraiser.appraise([case.query.task for case in cases], features)
         going = list(zip(cases, appraisals, strict=True))
         for tier, network in self._networks.items():

@@ -1,6 +1,7 @@
 """Cheap measurements of an answer against its query, which are fused with every network.
 
-An artifact's coefficients follow the order of these numbers: changing one needs a new format.
+Artifacts refer to a feature by its name. A feature may be added or moved, but one that is renamed,
+removed or measured differently breaks the artifacts that were trained on it.
 """
 
 import math
@@ -17,7 +18,8 @@ from gateway_plugin.judging.checks import prose
 from gateway_plugin.judging.lexicon import Lexicon
 from gateway_plugin.judging.text import FUNCTION_WORDS, grams, sentences, stems, words
 from gateway_plugin.judging.views import Query, quotation
-from gateway_plugin.numeric.arrays import Floats
+
+Features = dict[str, float]
 
 _PRONOUNS = frozenset(words("he she it they his her their its this that but and"))
 _SPEAKER = frozenset(words("i me my let sorry please"))
@@ -53,6 +55,9 @@ _CONSTRAINT = re.compile(
     r"\b(?:each|every|only|exactly|without|must|rewrite|rephrase|previous|words|letter|format)\b",
     re.IGNORECASE,
 )
+_EXTRACTION = """least_purity mean_purity same_starts first_same_start first_place mean_place
+    last_place longest_jump consecutive backward reused_sentences first_covered lead_covered
+    themes_covered"""
 _LEAD_SENTENCES = 3
 _MOST_SENTENCES = 48
 
@@ -73,38 +78,37 @@ class _Source:
         clauses = [words(part) for line in query.source for part in _CLAUSE_END.split(line)]
         self.clause_starts = {tuple(clause[:2]) for clause in clauses}
         self.clause_ends = {tuple(clause[-2:]) for clause in clauses}
-        self.difficulty = [
-            math.log1p(len(query.text)),
-            math.log1p(len(query.source)),
-            math.sqrt(sum(map(str.isdigit, query.words)) / max(len(query.words), 1)),
-            math.log1p(len(_REASONING.findall(query.text))),
-            math.log1p(sum(map(query.text.count, "=+^*/<>[]{}"))),
-            math.log1p(len(_CONSTRAINT.findall(query.instruction))),
-        ]
+        numbers = sum(map(str.isdigit, query.words))
+        self.difficulty = {
+            "query_chars": math.log1p(len(query.text)),
+            "query_sentences": math.log1p(len(query.source)),
+            "query_numbers": math.sqrt(numbers / max(len(query.words), 1)),
+            "query_reasoning": math.log1p(len(_REASONING.findall(query.text))),
+            "query_symbols": math.log1p(sum(map(query.text.count, "=+^*/<>[]{}"))),
+            "query_constraints": math.log1p(len(_CONSTRAINT.findall(query.instruction))),
+        }
 
 
 _source = lru_cache(maxsize=64)(_Source)
 
 
-def measure(query: Query, output: str, lexicon: Lexicon) -> Floats:
+def measure(query: Query, output: str, lexicon: Lexicon) -> Features:
     source, found = _source(query, lexicon), words(output)
     pieces = [piece for piece in map(words, sentences(output)) if piece] or [[]]
     count = len(pieces)
     pieces = pieces[:: math.ceil(count / _MOST_SENTENCES)]
-    return np.array(
-        [
-            *_form(output, found, count),
-            *_repetition(words(prose(output)), pieces),
-            *_voice(output, found, pieces, source),
-            *_relevance(found, pieces, source, lexicon),
-            *_grounding(found, pieces, source),
-            *_extraction(query, found, pieces, source),
-            *_citation(query, output),
-            *_splicing(pieces, source),
-            *_flow(pieces),
-            *source.difficulty,
-        ]
-    )
+    return {
+        **_form(output, found, count),
+        **_repetition(words(prose(output)), pieces),
+        **_voice(output, found, pieces, source),
+        **_relevance(found, pieces, source, lexicon),
+        **_grounding(found, pieces, source),
+        **_extraction(query, found, pieces, source),
+        **_citation(query, output),
+        **_splicing(pieces, source),
+        **_flow(pieces),
+        **source.difficulty,
+    }
 
 
 def alignment(query: Query, output: str, lexicon: Lexicon) -> float:
@@ -116,59 +120,64 @@ def _share(items: Collection[Hashable], among: Collection[Hashable]) -> float:
     return sum(item in among for item in items) / len(items) if items else 0.0
 
 
-def _form(output: str, found: list[str], sentence_count: int) -> list[float]:
+def _duplicate_share(items: Sequence[Hashable]) -> float:
+    return 1 - len(set(items)) / len(items) if items else 0.0
+
+
+def _form(output: str, found: list[str], sentence_count: int) -> Features:
     size, text = max(len(found), 1), output.strip()
-    return [
-        math.log1p(len(output)),
-        math.sqrt(min(len(output), 3000)),
-        min(size, 6),
-        math.log(sentence_count),
-        math.log1p(size / sentence_count),
-        math.log1p(len(_LIST_ITEM.findall(output))),
-        math.log1p(output.count("\n\n")),
-        text[:1].isupper(),
-        text.endswith((".", "!", '"', "```")),
-        text.endswith((":", ",", "?")),
-        output.count(",") / size,
-        min(output.count("?"), 2),
-        min(output.count("!"), 2),
-        min(sum(map(output.count, ('"', "`", " ' "))), 3),
-        _share(found, FUNCTION_WORDS),
-        sum(map(str.isdigit, found)) / size,
-        fmean(map(len, found)) if found else 0.0,
-        bool(found) and found[-1] in FUNCTION_WORDS,
-    ]
+    return {
+        "log_chars": math.log1p(len(output)),
+        "root_chars": math.sqrt(min(len(output), 3000)),
+        "few_words": min(size, 6),
+        "sentences": math.log(sentence_count),
+        "sentence_length": math.log1p(size / sentence_count),
+        "list_items": math.log1p(len(_LIST_ITEM.findall(output))),
+        "paragraphs": math.log1p(output.count("\n\n")),
+        "starts_upper": text[:1].isupper(),
+        "ends_closed": text.endswith((".", "!", '"', "```")),
+        "ends_open": text.endswith((":", ",", "?")),
+        "commas": output.count(",") / size,
+        "questions": min(output.count("?"), 2),
+        "exclamations": min(output.count("!"), 2),
+        "quotes": min(sum(map(output.count, ('"', "`", " ' "))), 3),
+        "function_words": _share(found, FUNCTION_WORDS),
+        "numbers": sum(map(str.isdigit, found)) / size,
+        "word_length": fmean(map(len, found)) if found else 0.0,
+        "ends_on_function_word": bool(found) and found[-1] in FUNCTION_WORDS,
+    }
 
 
-def _repetition(found: list[str], pieces: list[list[str]]) -> list[float]:
-    runs: list[Sequence[Hashable]] = [stems(found), *(grams(found, size) for size in (2, 3, 5))]
+def _repetition(found: list[str], pieces: list[list[str]]) -> Features:
+    runs: dict[str, Sequence[Hashable]] = {f"repeated_{n}grams": grams(found, n) for n in (2, 3, 5)}
+    runs["repeated_stems"] = stems(found)
     seen: set[str] = set()
     stale = [0.0]
     for piece in map(stems, pieces):
         stale.append(_share(piece, seen))
         seen.update(piece)
-    repeated = [math.sqrt(1 - len(set(run)) / len(run)) if run else 0.0 for run in runs]
-    return [*repeated, max(stale), stale[-1]]
+    repeated = {name: math.sqrt(_duplicate_share(run)) for name, run in runs.items()}
+    return repeated | {"most_stale": max(stale), "last_stale": stale[-1]}
 
 
-def _voice(output: str, found: list[str], pieces: list[list[str]], source: _Source) -> list[float]:
+def _voice(output: str, found: list[str], pieces: list[list[str]], source: _Source) -> Features:
     own = [[word for word in piece if (word,) not in source.grams[1]] for piece in pieces]
     grading = [len(_TALK_OF_GRADES.intersection(stems(piece))) for piece in own]
-    return [
-        math.sqrt(_share(found, _SPEAKER)),
-        math.sqrt(_share(found, _LISTENER)),
-        math.sqrt(_share(found, _TALK_OF_ANSWERS)),
-        min(max(grading), 3),
-        min(len(_REFUSAL.findall(output)), 2),
-        bool(found) and found[0] in _PRONOUNS,
-        _share([piece[0] for piece in pieces if piece], _PRONOUNS),
-        bool(found) and found[0] == "the",
-    ]
+    return {
+        "first_person": math.sqrt(_share(found, _SPEAKER)),
+        "second_person": math.sqrt(_share(found, _LISTENER)),
+        "meta_words": math.sqrt(_share(found, _TALK_OF_ANSWERS)),
+        "grading_words": min(max(grading), 3),
+        "refusals": min(len(_REFUSAL.findall(output)), 2),
+        "starts_with_pronoun": bool(found) and found[0] in _PRONOUNS,
+        "pronoun_starts": _share([piece[0] for piece in pieces if piece], _PRONOUNS),
+        "starts_with_the": bool(found) and found[0] == "the",
+    }
 
 
 def _relevance(
     found: list[str], pieces: list[list[str]], source: _Source, lexicon: Lexicon
-) -> list[float]:
+) -> Features:
     meanings = np.array([lexicon.meaning(piece) for piece in pieces])
     whole, on_topic = lexicon.meaning(found), meanings @ source.meaning
     later = meanings[(len(pieces) + 1) // 2 :]
@@ -179,42 +188,43 @@ def _relevance(
     novel = [
         lexicon.rarity(word) for word in dict.fromkeys(found) if (word,) not in source.grams[1]
     ]
-    return [
-        float(whole @ source.meaning),
-        float(whole @ source.asked_meaning),
-        on_topic[0],
-        on_topic[-1],
-        on_topic.min(),
-        on_topic.mean(),
-        drift.mean(),
-        drift.min(),
-        met / (sum(asked.values()) + 1e-9),
-        math.log1p(sum(novel)),
-        max(novel, default=0.0),
-        fmean(novel) if novel else 0.0,
-        _share(grams(source.asked, 3), set(grams(found, 3))),
-        _share(stems(found), set(stems(source.asked))),
-    ]
+    return {
+        "query_similarity": float(whole @ source.meaning),
+        "instruction_similarity": float(whole @ source.asked_meaning),
+        "first_on_topic": on_topic[0],
+        "last_on_topic": on_topic[-1],
+        "least_on_topic": on_topic.min(),
+        "mean_on_topic": on_topic.mean(),
+        "mean_drift": drift.mean(),
+        "least_drift": drift.min(),
+        "instruction_covered": met / (sum(asked.values()) + 1e-9),
+        "total_novelty": math.log1p(sum(novel)),
+        "most_novelty": max(novel, default=0.0),
+        "mean_novelty": fmean(novel) if novel else 0.0,
+        "instruction_echoed": _share(grams(source.asked, 3), set(grams(found, 3))),
+        "instruction_words": _share(stems(found), set(stems(source.asked))),
+    }
 
 
-def _grounding(found: list[str], pieces: list[list[str]], source: _Source) -> list[float]:
+def _grounding(found: list[str], pieces: list[list[str]], source: _Source) -> Features:
     pairs = [_share(grams(piece, 2), source.grams[2]) for piece in pieces]
     content = [_share(stems(piece), source.stems) for piece in pieces]
-    return [
-        *(_share(grams(found, size), known) for size, known in source.grams.items()),
-        min(pairs),
-        fmean(pairs),
-        content[0],
-        content[-1],
-        min(content),
-        _share(stems(found), source.stems),
-        min(sum(word.isdigit() and (word,) not in source.grams[1] for word in found), 3),
-    ]
+    copied = {f"copied_{n}grams": _share(grams(found, n), run) for n, run in source.grams.items()}
+    new_numbers = sum(word.isdigit() and (word,) not in source.grams[1] for word in found)
+    return copied | {
+        "least_copied": min(pairs),
+        "mean_copied": fmean(pairs),
+        "first_grounded": content[0],
+        "last_grounded": content[-1],
+        "least_grounded": min(content),
+        "grounded": _share(stems(found), source.stems),
+        "new_numbers": min(new_numbers, 3),
+    }
 
 
 def _extraction(
     query: Query, found: list[str], pieces: list[list[str]], source: _Source
-) -> list[float]:
+) -> Features:
     """Where in the source each sentence comes from, and how much of the source is covered."""
     places, purity, whole = [], [], []
     for piece in pieces:
@@ -225,38 +235,37 @@ def _extraction(
             purity.append(count / len(pairs))
             whole.append(piece[:2] == query.source_words[at][:2])
     if not places:
-        return [0.0] * 14
+        return dict.fromkeys(_EXTRACTION.split(), 0.0)
     said, steps = set(stems(found)), [after - before for before, after in pairwise(places)] or [1]
     themes = {stem: count for stem, count in source.stems.items() if count > 1}
-    return [
-        min(purity),
-        fmean(purity),
-        fmean(whole),
-        whole[0],
-        math.log1p(places[0]),
-        math.log1p(fmean(places)),
-        max(places) / len(query.source),
-        math.log1p(max(map(abs, steps))),
-        fmean(step == 1 for step in steps),
-        fmean(step < 0 for step in steps),
-        1 - len(set(places)) / len(places),
-        _share(query.source_stems[0], said),
-        _share(frozenset().union(*query.source_stems[:_LEAD_SENTENCES]), said),
-        sum(count for stem, count in themes.items() if stem in said) / (sum(themes.values()) + 1),
-    ]
+    covered = sum(count for stem, count in themes.items() if stem in said)
+    return {
+        "least_purity": min(purity),
+        "mean_purity": fmean(purity),
+        "same_starts": fmean(whole),
+        "first_same_start": whole[0],
+        "first_place": math.log1p(places[0]),
+        "mean_place": math.log1p(fmean(places)),
+        "last_place": max(places) / len(query.source),
+        "longest_jump": math.log1p(max(map(abs, steps))),
+        "consecutive": fmean(step == 1 for step in steps),
+        "backward": fmean(step < 0 for step in steps),
+        "reused_sentences": _duplicate_share(places),
+        "first_covered": _share(query.source_stems[0], said),
+        "lead_covered": _share(frozenset().union(*query.source_stems[:_LEAD_SENTENCES]), said),
+        "themes_covered": covered / (sum(themes.values()) + 1),
+    }
 
 
-def _citation(query: Query, output: str) -> list[float]:
+def _citation(query: Query, output: str) -> Features:
     """Whether the source holds the answer word for word, and in the sentence that was asked of."""
     quote = quotation(output) if query.source else None
     cited = [at for at, sentence in enumerate(query.source) if quote and quote.search(sentence)]
-    if not cited:
-        return [0.0] * 3
-    bearing = max(query.bearing[at] for at in cited) / (max(query.bearing) + 1e-9)
-    return [1.0, bearing, bearing > 0.99]
+    best = max(query.bearing[at] for at in cited) / (max(query.bearing) + 1e-9) if cited else 0.0
+    return {"quoted": bool(cited), "quote_relevance": best, "quote_most_relevant": best > 0.99}
 
 
-def _splicing(pieces: list[list[str]], source: _Source) -> list[float]:
+def _splicing(pieces: list[list[str]], source: _Source) -> Features:
     """Sentences pieced together from the source go wrong at the seams."""
     seams, clean, rough_starts, rough_ends = [], [], [], []
     for piece in pieces:
@@ -267,27 +276,29 @@ def _splicing(pieces: list[list[str]], source: _Source) -> list[float]:
         start, end = tuple(piece[:2]), tuple(piece[-2:])
         rough_starts.append(start not in source.clause_starts)
         rough_ends.append(end not in source.clause_ends)
-    return [
-        math.log1p(sum(seams)),
-        math.log1p(max(seams)),
-        fmean(map(bool, seams)),
-        fmean(clean),
-        fmean(rough_starts),
-        fmean(rough_ends),
-        rough_starts[0],
-    ]
+    return {
+        "splices": math.log1p(sum(seams)),
+        "most_splices": math.log1p(max(seams)),
+        "spliced_sentences": fmean(map(bool, seams)),
+        "verbatim_sentences": fmean(clean),
+        "rough_starts": fmean(rough_starts),
+        "rough_ends": fmean(rough_ends),
+        "first_rough_start": rough_starts[0],
+    }
 
 
-def _flow(pieces: list[list[str]]) -> list[float]:
+def _flow(pieces: list[list[str]]) -> Features:
     content = [stems(piece) for piece in pieces]
     linked = [bool(set(before) & set(after)) for before, after in pairwise(content)]
     openings = [tuple(piece[:2]) for piece in pieces]
-    return [
-        fmean(linked) if linked else 1.0,
-        math.log1p(sum(len(sentence) - len(set(sentence)) for sentence in content)),
-        1 - len(set(openings)) / len(openings),
-        math.log1p(min(map(len, pieces))),
-        math.log1p(len(pieces[0])),
-        _share([piece[-1] for piece in pieces if piece], FUNCTION_WORDS),
-        min(abs(len(pieces) - 3), 3),
-    ]
+    return {
+        "linked_sentences": fmean(linked) if linked else 1.0,
+        "repeats_in_sentence": math.log1p(
+            sum(len(sentence) - len(set(sentence)) for sentence in content)
+        ),
+        "repeated_openings": _duplicate_share(openings),
+        "shortest_sentence": math.log1p(min(map(len, pieces))),
+        "first_sentence": math.log1p(len(pieces[0])),
+        "dangling_ends": _share([piece[-1] for piece in pieces if piece], FUNCTION_WORDS),
+        "far_from_three_sentences": min(abs(len(pieces) - 3), 3),
+    }

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 
-from gateway_plugin.judging.appraisal import Appraiser, Line
+from gateway_plugin.judging.appraisal import FORMAT_1_FEATURES, Appraiser, Line, as_columns
 from gateway_plugin.judging.forest import Forest
 from gateway_plugin.judging.views import TASKS
 from gateway_plugin.numeric.arrays import Bools, Floats
@@ -16,17 +16,17 @@ _FOCUS = 2.5
 
 
 def fit_appraiser(sample: Sample, seed: int) -> Appraiser:
-    forests, lines = {}, {}
+    # New features go last, so that a release which reads by position cannot mistake a column.
+    names = list(dict.fromkeys([*FORMAT_1_FEATURES.split(), *sample.features[0]]))
+    features, forests, lines = as_columns(sample.features, names), {}, {}
     for task in TASKS:
         chosen = _rows_for(sample, task)
         weights = sample.weights[chosen]
-        data = sample.features[chosen], sample.targets(chosen), weights / weights.max()
+        data = features[chosen], sample.targets(chosen), weights / weights.max()
         forests[task] = fit_forest(*data, trees=80, leaves=160, seed=seed)
         lines[task] = _fit_line(*data)
-    honesty = fit_forest(
-        sample.features, sample.honest * 1.0, sample.honesty_weights, 40, 900, seed
-    )
-    return Appraiser(forests, lines, honesty)
+    honesty = fit_forest(features, sample.honest * 1.0, sample.honesty_weights, 40, 900, seed)
+    return Appraiser(names, forests, lines, honesty)
 
 
 def _rows_for(sample: Sample, task: str) -> Bools:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gateway_plugin.judging.case import Case
-from gateway_plugin.judging.features import measure
+from gateway_plugin.judging.features import Features, measure
 from gateway_plugin.judging.lexicon import Lexicon
 from gateway_plugin.judging.verdict import Submission
 from gateway_plugin.numeric.arrays import Bools, Floats
@@ -26,7 +26,7 @@ class Sample:
     cases: Sequence[Case]
     honest: Bools
     plain: Bools
-    features: Floats
+    features: Sequence[Features]
 
     @cached_property
     def tasks(self) -> list[str]:
@@ -94,4 +94,4 @@ def make_sample(
             features.append(measure(case.query, case.output, lexicon))
             advance(1)
     honest = np.array([True] * len(rows) + [cheat is None for _, cheat in made])
-    return Sample(every, cases, honest, np.arange(len(every)) < len(rows), np.array(features))
+    return Sample(every, cases, honest, np.arange(len(every)) < len(rows), features)

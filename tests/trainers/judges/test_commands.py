@@ -37,6 +37,7 @@ def test_a_textcnn_learns_what_the_starter_would_not_say(assay, write, backbone,
     assert assay("train", "judge", write(rows), *options, *store).code == 0
     ada, gus = assay("score", write(rows[:2]), "--tier", "textcnn", *store).lines()
     assert gus["score"] > ada["score"] + 1
+    assert Store(store[1]).versions(JUDGE)[0].json("features.json")[0] == "log_chars"
 
 
 @pytest.mark.parametrize(
