@@ -3,8 +3,6 @@
 import functools
 from typing import TYPE_CHECKING, Any
 
-from prometheus_client import Counter, Gauge
-
 from gateway_plugin.artifacts.artifact import JUDGE
 from gateway_plugin.artifacts.slot import Slot
 from gateway_plugin.artifacts.store import Store
@@ -31,17 +29,14 @@ class Engines:
     def __init__(self, config: Config, store: Store, metrics: Metrics) -> None:
         self._triton = triton = config.engines.triton
         self._remote: dict[str, Endpoints] = {}
-        self._up = Gauge(
-            "assay_triton_up",
+        self._up = metrics.gauge(
+            "triton_up",
             "0 from a failed call until the model is ready there again.",
-            ["model", "endpoint"],
-            registry=metrics.registry,
+            "model",
+            "endpoint",
         )
-        self._fallbacks = Counter(
-            "assay_engine_fallbacks",
-            "Calls that the embedded engine took over from Triton.",
-            ["engine"],
-            registry=metrics.registry,
+        self._fallbacks = metrics.counter(
+            "engine_fallbacks", "Calls that the embedded engine took over from Triton.", "engine"
         )
         if config.engines.routing == "triton":
             self._connect(ROUTER_MODEL, triton.routing_timeout_seconds)

@@ -8,7 +8,6 @@ import functools
 import multiprocessing
 import os
 import signal
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.errors import Unavailable
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
+from gateway_plugin.processes.lifetime import exit_with_parent
 
 if TYPE_CHECKING:
     from gateway_plugin.judging.cascade import Cascade
@@ -47,21 +47,10 @@ class JudgeProcess:
             raise Unavailable("the judges' process died, and is being replaced") from error
 
     def _start(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"), _settle_in)
+        return ProcessPoolExecutor(self._count, multiprocessing.get_context("spawn"), _initialize)
 
 
-def exit_with_parent(stop: signal.Signals) -> None:
-    """Have this process sent `stop` when its parent ends, even by SIGKILL."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os.kill(os.getpid(), stop)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _settle_in() -> None:
+def _initialize() -> None:
     # Ctrl-C reaches the whole process group, and the gateway needs its judges while it drains.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     exit_with_parent(signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""From nodes' answers to what the judges are asked, and from verdicts to the ledger's records."""
+"""Nodes' answers to one prompt, as submissions for the judges and as records for the ledger."""
 
 import random
 from collections import OrderedDict
@@ -33,13 +33,13 @@ class AnswerSet:
     request_id: str
     model: str
     query: str
-    entrants: Sequence[NodeAnswer]
+    answers: Sequence[NodeAnswer]
     reference: str = ""
     expected: float | None = None
     private: bool = False
 
     def submissions(self) -> list[Submission]:
-        """Nodes of one owner, and nodes that have no trust, vouch for nobody."""
+        """One for each answer. Its peers leave out nodes of the same owner, and untrusted ones."""
         return [
             Submission(
                 self.query,
@@ -47,13 +47,13 @@ class AnswerSet:
                 self.reference,
                 tuple(
                     Peer(other.output, other.trust)
-                    for other in self.entrants
+                    for other in self.answers
                     if other is not one
                     and other.trust > 0
                     and not (one.owner and other.owner == one.owner)
                 ),
             )
-            for one in self.entrants
+            for one in self.answers
         ]
 
     def stratum(self, verdict: Verdict) -> str:
@@ -66,38 +66,40 @@ class AnswerSet:
 
 
 class RecordBuilder:
-    def __init__(self, lots: random.Random) -> None:
-        self._lots = lots
+    """Turns verdicts into the ledger's records, and draws those that evaluators vote on."""
+
+    def __init__(self, rng: random.Random) -> None:
+        self._rng = rng
         self._repeats: OrderedDict[int, int] = OrderedDict()
 
     def records(
-        self, contest: AnswerSet, verdicts: Sequence[Verdict], config: Config
+        self, group: AnswerSet, verdicts: Sequence[Verdict], config: Config
     ) -> list[Record]:
-        scored = list(zip(contest.entrants, verdicts, strict=True))
-        keep = config.ledger.store_text and not contest.private
+        scored = list(zip(group.answers, verdicts, strict=True))
+        keep = config.ledger.store_text and not group.private
         # A known answer is better than a vote, and must stay a secret.
-        share = 0.0 if contest.private or contest.reference else config.network.consensus.share
+        share = 0.0 if group.private or group.reference else config.network.consensus.share
         records = []
-        for entrant, verdict in scored:
+        for answer, verdict in scored:
             score = Score(
-                contest.request_id,
-                contest.model,
-                entrant.node,
+                group.request_id,
+                group.model,
+                answer.node,
                 verdict.artifact_version,
                 verdict.score,
-                contest.stratum(verdict),
-                1 / self._times_asked(contest, entrant.node),
-                tuple((one.node, its.score) for one, its in scored if one is not entrant),
+                group.stratum(verdict),
+                1 / self._times_asked(group, answer.node),
+                tuple((one.node, its.score) for one, its in scored if one is not answer),
             )
-            shown = self._lots.random() < share
-            texts = Texts(contest.query, entrant.output, contest.reference)
+            shown = self._rng.random() < share
+            texts = Texts(group.query, answer.output, group.reference)
             records.append(Record(score, texts if keep or shown else None, keep, shown))
         return records
 
-    def _times_asked(self, contest: AnswerSet, node: str) -> int:
+    def _times_asked(self, group: AnswerSet, node: str) -> int:
         """A prompt keeps to its node, so one that is sent over and over, as a health check is,
         would otherwise be all of that node's reputation."""
-        key = hash((contest.model, node, contest.query))
+        key = hash((group.model, node, group.query))
         self._repeats[key] = times = self._repeats.pop(key, 0) + 1
         if len(self._repeats) > _PROMPTS_REMEMBERED:
             self._repeats.popitem(last=False)

@@ -1,4 +1,4 @@
-"""Requests of the gateway's own: a client's prompt again to other nodes, or a known question.
+"""Audits of nodes: a client's prompt sent again to other nodes, or a known question.
 
 They look like any other request to a node, and are sent once the client has had its answer.
 """
@@ -7,31 +7,28 @@ import asyncio
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
+from gateway_plugin.config import Config
 from gateway_plugin.config.network import AuditsConfig
 from gateway_plugin.errors import AssayError, InvalidInput
 from gateway_plugin.fileio.jsonlines import read_objects
-from gateway_plugin.network.metrics import NetworkMetrics
+from gateway_plugin.network.scoring import AnswerScorer
 from gateway_plugin.nodes.fleet import Fleet
 from gateway_plugin.nodes.node import Node
 from gateway_plugin.protocols import CHAT, RESPONSES
 from gateway_plugin.protocols.protocol import Body, encode
-from gateway_plugin.proxy.accounting import billed_tokens
 from gateway_plugin.proxy.attempt import Attempt, Outcome
 from gateway_plugin.proxy.plan import Plan
-from gateway_plugin.proxy.request import ProxyRequest, read_call, request_id
+from gateway_plugin.proxy.request import ProxyRequest, read_request, request_id
 from gateway_plugin.proxy.service import ProxyService
 from gateway_plugin.routing.decision import Feature
-from gateway_plugin.runtime.access import Caller
-from gateway_plugin.runtime.scoring_queue import can_be_judged
+from gateway_plugin.runtime.access import AUDITOR
+from gateway_plugin.telemetry.metrics import Metrics
 
-AUDITOR = Caller("audit", b"")
 _MOST_AT_ONCE = 32
 _MOST_HIDDEN_RATIO = 20
-
-Judge = Callable[[Sequence[Attempt], str], None]
 
 
 def read_known_answers(config: AuditsConfig) -> list[tuple[str, str]]:
@@ -52,7 +49,7 @@ def read_known_answers(config: AuditsConfig) -> list[tuple[str, str]]:
 
 
 class HourlyBudget:
-    """Fills at an hourly rate, up to one hour's worth. Overspending delays the next audit."""
+    """A token bucket of USD that holds one hour's worth. Overspending delays the next audit."""
 
     def __init__(self) -> None:
         self._spent = 0.0
@@ -68,87 +65,97 @@ class HourlyBudget:
 
 
 class Audits:
-    """`judge` is given the answers of each audit, and the known answer if there is one."""
+    """Draws audits at random, sends them within a budget, and has their answers scored."""
 
     def __init__(
         self,
         fleet: Fleet,
-        dispatcher: ProxyService,
-        judge: Judge,
-        metrics: NetworkMetrics,
+        proxy: ProxyService,
+        scorer: AnswerScorer,
+        metrics: Metrics,
         workers: int,
     ) -> None:
         self._fleet = fleet
-        self._dispatcher = dispatcher
-        self._judge = judge
-        self._metrics = metrics
+        self._proxy = proxy
+        self._scorer = scorer
+        self._drawn_count = metrics.counter("audits", "Audits that were drawn.", "kind", "result")
+        self._spend = metrics.counter("audit_spend_usd", "Cost of the audits' answers.")
         self._workers = workers
-        self._lots = random.SystemRandom()
-        self._allowance = HourlyBudget()
-        self.known_answers: list[tuple[str, str]] = []
+        self._rng = random.SystemRandom()
+        self._budget = HourlyBudget()
+        self._known_answers: list[tuple[str, str]] = []
         self._running: set[asyncio.Task[None]] = set()
 
-    def fan_out(self, exchange: Attempt, node: Node) -> bool:
-        """Perhaps ask other nodes too. If so, `exchange` will be judged beside their answers."""
-        config = exchange.plan.config.network.audits
-        if not self._drawn(config.fan_out_share) or not _may_repeat(exchange.call):
-            return False
-        peers = self._peers(node, exchange.call, config.peers)
-        call = exchange.call._replace(caller=AUDITOR)
-        return bool(peers) and self._start("peers", exchange, call, peers, "")
+    def load_known_answers(self, config: Config) -> None:
+        """It blocks, and raises if the file is not fit to use."""
+        self._known_answers = read_known_answers(config.network.audits)
 
-    def quiz(self, exchange: Attempt, node: Node) -> None:
+    def fan_out(self, attempt: Attempt, node: Node) -> bool:
+        """Perhaps ask other nodes too. If so, `attempt` will be judged beside their answers."""
+        config = attempt.plan.config.network.audits
+        if not self._drawn(config.fan_out_share) or not _may_repeat(attempt.request):
+            return False
+        peers = self._peers(node, attempt.request, config.peers)
+        request = attempt.request._replace(caller=AUDITOR)
+        return bool(peers) and self._start("peers", attempt, request, peers, "")
+
+    def ask_known_question(self, attempt: Attempt, node: Node) -> None:
         """Perhaps put a known question to the node that has just answered."""
-        share = exchange.plan.config.network.audits.known_share
-        if self.known_answers and self._drawn(share) and CHAT.name in node.config.protocols:
-            query, reference = self._lots.choice(self.known_answers)
+        share = attempt.plan.config.network.audits.known_share
+        if self._known_answers and self._drawn(share) and CHAT.name in node.config.protocols:
+            query, reference = self._rng.choice(self._known_answers)
             body: Body = {"model": node.model, "messages": [{"role": "user", "content": query}]}
-            if exchange.call.stream:
+            if attempt.request.stream:
                 body["stream"] = True
-            call = read_call(CHAT, encode(body), {}, AUDITOR, request_id({}))
-            self._start("known", exchange, call, [node], reference)
+            request = read_request(CHAT, encode(body), {}, AUDITOR, request_id({}))
+            self._start("known", attempt, request, [node], reference)
 
     async def finish(self) -> None:
         """Wait for the audits under way. Cancelling this cancels them."""
         await asyncio.gather(*self._running)
 
     def _drawn(self, share: float) -> bool:
-        return share > 0 and self._lots.random() < share
+        return share > 0 and self._rng.random() < share
 
-    def _peers(self, node: Node, call: ProxyRequest, count: int) -> list[Node]:
+    def _peers(self, node: Node, request: ProxyRequest, count: int) -> list[Node]:
         """One node from each of `count` other owners, so that many names get no more audits."""
         now = time.monotonic()
         by_owner = defaultdict(list)
-        for other in self._fleet.speaking(node.model, call.protocol.name):
-            if not (other.health.tripped(now) or other.health.cooling_for(now)):
+        for other in self._fleet.nodes_for(node.model, request.protocol.name):
+            if not other.health.resting(now):
                 by_owner[other.owner or other.tag].append(other)
         by_owner.pop(node.owner or node.tag, None)
-        owners = self._lots.sample(list(by_owner.values()), min(count, len(by_owner)))
-        return [self._lots.choice(nodes) for nodes in owners]
+        owners = self._rng.sample(list(by_owner.values()), min(count, len(by_owner)))
+        return [self._rng.choice(nodes) for nodes in owners]
 
     def _start(
-        self, kind: str, cause: Attempt, call: ProxyRequest, nodes: Sequence[Node], reference: str
+        self,
+        kind: str,
+        cause: Attempt,
+        request: ProxyRequest,
+        nodes: Sequence[Node],
+        reference: str,
     ) -> bool:
         config = cause.plan.config
         estimate = _cost(cause) * len(nodes)
         hourly = config.network.audits.usd_per_hour / self._workers
         if len(self._running) >= _MOST_AT_ONCE:
             result = "busy"
-        elif not self._allowance.covers(estimate, hourly, time.monotonic()):
+        elif not self._budget.covers(estimate, hourly, time.monotonic()):
             result = "over_budget"
         else:
             result = "sent"
-            self._allowance.spend(estimate)
-            task = asyncio.create_task(self._audit(cause, call, nodes, reference, estimate))
+            self._budget.spend(estimate)
+            task = asyncio.create_task(self._audit(cause, request, nodes, reference, estimate))
             self._running.add(task)
             task.add_done_callback(self._running.discard)
-        self._metrics.audits.labels(kind, result).inc()
+        self._drawn_count.labels(kind, result).inc()
         return result == "sent"
 
     async def _audit(
         self,
         cause: Attempt,
-        call: ProxyRequest,
+        request: ProxyRequest,
         nodes: Sequence[Node],
         reference: str,
         estimate: float,
@@ -158,36 +165,33 @@ class Audits:
         async def ask(node: Node) -> float:
             plan = Plan(cause.plan.config, (node.model,), node=node)
             with suppress(AssayError):
-                exchange = await self._dispatcher.forward(call, plan, _discard)
-                if can_be_judged(exchange):
-                    answers.append(exchange)
-                if exchange.outcome is not Outcome.REJECTED:
-                    return _cost(exchange)
+                attempt = await self._proxy.forward(request, plan, _discard)
+                if attempt.can_be_judged:
+                    answers.append(attempt)
+                if attempt.outcome is not Outcome.REJECTED:
+                    return _cost(attempt)
             return 0.0
 
         spent = sum(await asyncio.gather(*map(ask, nodes)))
-        self._allowance.spend(spent - estimate)
-        self._metrics.audit_spend.inc(spent)
+        self._budget.spend(spent - estimate)
+        self._spend.inc(spent)
         if answers:
-            self._judge(answers, reference)
+            self._scorer.score(answers, reference)
 
 
-def _may_repeat(call: ProxyRequest) -> bool:
+def _may_repeat(request: ProxyRequest) -> bool:
     """Not if the key opted out, if a tool might act twice, or if only one node has the context."""
-    stateful = call.protocol is RESPONSES and any(
-        call.body.get(name) for name in ("previous_response_id", "conversation", "background")
+    stateful = request.protocol is RESPONSES and any(
+        request.body.get(name) for name in ("previous_response_id", "conversation", "background")
     )
-    return call.caller.fan_out and Feature.TOOLS not in call.prompt.features and not stateful
+    return request.caller.fan_out and Feature.TOOLS not in request.prompt.features and not stateful
 
 
-def _cost(exchange: Attempt) -> float:
+def _cost(attempt: Attempt) -> float:
     """As billed, up to a bound, or one node's false claim could use up everyone's audits."""
-    model = exchange.plan.config.models.get(exchange.model)
-    if model is None:
-        return 0.0
-    counted = model.cost(exchange.call.prompt.input_tokens, exchange.answer.output_tokens)
-    return min(max(model.cost(*billed_tokens(exchange)), counted), _MOST_HIDDEN_RATIO * counted)
+    counted = attempt.cost(attempt.request.prompt.input_tokens, attempt.answer.output_tokens)
+    return min(max(attempt.cost(*attempt.billed_tokens), counted), _MOST_HIDDEN_RATIO * counted)
 
 
-async def _discard(exchange: Attempt, events: bytes) -> None:
+async def _discard(attempt: Attempt, events: bytes) -> None:
     """Nobody is waiting for an audit's stream."""

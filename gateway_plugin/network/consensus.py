@@ -39,12 +39,12 @@ def agree(rule: ConsensusRule, votes: Mapping[str, float], trust: Mapping[str, f
 
 
 def draw_panel(
-    rule: ConsensusRule, trust: Mapping[str, float], size: int, lots: random.Random
+    rule: ConsensusRule, trust: Mapping[str, float], size: int, rng: random.Random
 ) -> list[str]:
     """Under the repaired rule the trusted are drawn more often, and nobody is ruled out."""
 
     def place(name: str) -> float:
-        return lots.expovariate(trust[name] if rule is ConsensusRule.TRUST else 1.0)
+        return rng.expovariate(trust[name] if rule is ConsensusRule.TRUST else 1.0)
 
     return sorted(trust, key=place)[:size]
 

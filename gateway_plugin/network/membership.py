@@ -11,7 +11,7 @@ from gateway_plugin.network.ledger.members import Member
 from gateway_plugin.network.ledger.writer import LedgerView
 from gateway_plugin.network.reputation.scoreboard import Scoreboard
 from gateway_plugin.network.reputation.standing import Standing, State
-from gateway_plugin.network.reputation.steering import traffic_weights
+from gateway_plugin.network.reputation.steering import traffic_weights, trust_in
 from gateway_plugin.nodes.fleet import Fleet, RegisteredNode
 from gateway_plugin.nodes.node import Node, node_tag
 from gateway_plugin.telemetry.metrics import Metrics
@@ -21,7 +21,7 @@ _RELAYED_SECONDS = 600.0
 
 @dataclass(frozen=True, slots=True)
 class NodeRow:
-    """`reputation` and its 95% interval are None until the node has been scored."""
+    """One node of one model. `reputation` and its 95% interval are None until it is scored."""
 
     model: str
     node: str
@@ -41,6 +41,8 @@ def configured_names(config: Config) -> set[str]:
 
 
 class Membership:
+    """Who is in the fleet, and each node's standing, from the latest `view` of the ledger."""
+
     def __init__(self, fleet: Fleet, metrics: Metrics, config: Config) -> None:
         self.view = LedgerView()
         self._fleet = fleet
@@ -50,19 +52,32 @@ class Membership:
 
     def configure(self, config: Config) -> None:
         self._config = config
-        self._guests: dict[Member, list[RegisteredNode]] = {}
-        self._staff()
+        self._registered: dict[Member, list[RegisteredNode]] = {}
+        self._update_fleet()
 
     def update(self, view: LedgerView) -> None:
         before, self.view = self.view, view
         if view.members != before.members:
-            self._staff()
+            self._update_fleet()
         elif view.revision != before.revision:
-            self._steer()
+            self._update_weights()
 
     def standing(self, model: str, node: str, owner: str) -> Standing:
         standing = (self.view.boards.get(model) or Scoreboard()).standing(node, owner)
         return replace(standing, state=State.BANNED) if node in self.view.bans else standing
+
+    def trust(self, model: str, node: str, owner: str) -> float:
+        """How much the node's answers count as peers, in 0..1."""
+        return trust_in(self.standing(model, node, owner))
+
+    def count_score(self, model: str, node: Node | None, score: float) -> None:
+        if node is None or self._fleet.find(node.tag):
+            self._metrics.node_scores.labels(model, node.name if node else "").observe(score)
+
+    def drop_metrics_if_gone(self, node: Node) -> None:
+        """A request that ends after its node has left makes that node's series anew."""
+        if not self._fleet.find(node.tag):
+            self._metrics.forget_node(node.model, node.name)
 
     def table(self) -> list[NodeRow]:
         """The fleet, and the nodes whose answers were lately submitted from another transport."""
@@ -111,17 +126,17 @@ class Membership:
             and node_tag(model, name) not in self._retired
         ]
 
-    def _staff(self) -> None:
-        self._guests = {
-            member: self._guests[member] if member in self._guests else self._admit(member)
+    def _update_fleet(self) -> None:
+        self._registered = {
+            member: self._registered[member] if member in self._registered else self._admit(member)
             for member in self.view.members
         }
-        guests = [guest for listed in self._guests.values() for guest in listed]
-        for node in self._fleet.configure(self._config.models, guests):
+        registered = [node for listed in self._registered.values() for node in listed]
+        for node in self._fleet.configure(self._config.models, registered):
             self._metrics.forget_node(node.model, node.name)
             if not node.owner:
                 self._retired.add(node.tag)
-        self._steer()
+        self._update_weights()
 
     def _admit(self, member: Member) -> list[RegisteredNode]:
         """Checked again here, since a key or a URL may have been withdrawn since it registered."""
@@ -140,7 +155,7 @@ class Membership:
             and is_allowed(node.url, config.network.allowed_urls)
         ]
 
-    def _steer(self) -> None:
+    def _update_weights(self) -> None:
         by_model: dict[str, list[Node]] = defaultdict(list)
         for node in self._fleet:
             by_model[node.model].append(node)

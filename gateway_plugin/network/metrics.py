@@ -1,14 +1,14 @@
-"""The network's metrics. A node's gauges are read at each scrape, so they leave when it does."""
+"""Gauges of each node and evaluator. They are read at each scrape, so they leave when it does."""
 
+import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Metric
+from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-if TYPE_CHECKING:
-    from gateway_plugin.network.membership import Membership
+from gateway_plugin.network.membership import Membership
+from gateway_plugin.nodes.fleet import Fleet
 
 _NODE_GAUGES = {
     "reputation": ("reputation", "A node's recent scores, adjusted for difficulty."),
@@ -19,28 +19,14 @@ _NODE_GAUGES = {
 }
 
 
-class NetworkMetrics:
-    def __init__(self, registry: CollectorRegistry) -> None:
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(f"assay_{name}", text, labels, registry=registry)
-
-        def gauge(name: str, text: str) -> Gauge:
-            return Gauge(f"assay_{name}", text, registry=registry)
-
-        self.ledger_up = gauge("ledger_up", "0 while the ledger cannot be used.")
-        self.pending = gauge("ledger_pending_scores", "Scores waiting to be written.")
-        self.dropped = counter("ledger_dropped_scores", "Scores lost while the ledger was down.")
-        self.audits = counter("audits", "Audits that were drawn.", "kind", "result")
-        self.audit_spend = counter("audit_spend_usd", "Cost of the audits' answers.")
-        self.rounds = counter("consensus_rounds", "Rounds that have closed.", "result")
-
-
 class MembershipCollector(Collector):
-    def __init__(self, roster: "Membership") -> None:
-        self._roster = roster
+    def __init__(self, membership: Membership, fleet: Fleet) -> None:
+        self._membership = membership
+        self._fleet = fleet
 
     def collect(self) -> Iterator[Metric]:
-        rows = self._roster.table()
+        yield from self._health()
+        rows = self._membership.table()
         for name, (attribute, text) in _NODE_GAUGES.items():
             family = GaugeMetricFamily(f"assay_node_{name}", text, labels=["model", "node"])
             for row in rows:
@@ -55,6 +41,19 @@ class MembershipCollector(Collector):
         trusts = GaugeMetricFamily(
             "assay_evaluator_trust", "An evaluator's weight, up to 1.", labels=["evaluator"]
         )
-        for evaluator, trust in self._roster.view.trusts.items():
+        for evaluator, trust in self._membership.view.trusts.items():
             trusts.add_metric([evaluator], trust)
         yield from (states, trusts)
+
+    def _health(self) -> Iterator[Metric]:
+        labels = ["model", "node"]
+        load = GaugeMetricFamily(
+            "assay_node_in_flight", "Requests at a node, from all workers.", labels=labels
+        )
+        available = GaugeMetricFamily(
+            "assay_node_available", "0 while tripped or asking for a pause.", labels=labels
+        )
+        for node in self._fleet:
+            load.add_metric([node.model, node.name], node.health.in_flight)
+            available.add_metric([node.model, node.name], not node.health.resting(time.monotonic()))
+        yield from (load, available)

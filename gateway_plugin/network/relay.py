@@ -1,4 +1,4 @@
-"""Outputs that reached the operator by a transport of its own."""
+"""Scores and records outputs that the operator got from nodes outside the proxy."""
 
 import hashlib
 import time
@@ -10,14 +10,15 @@ import orjson
 from gateway_plugin.config import Config
 from gateway_plugin.errors import Conflict, Overloaded
 from gateway_plugin.judging.verdict import Verdict
-from gateway_plugin.network.answers import AnswerSet
+from gateway_plugin.network.answers import AnswerSet, NodeAnswer, RecordBuilder
 from gateway_plugin.network.ledger.documents import Codec
 from gateway_plugin.network.ledger.journal import find_receipt, leave_receipt
-from gateway_plugin.network.ledger.writer import Batch, enter
-from gateway_plugin.network.monitor import Network
+from gateway_plugin.network.ledger.writer import Batch, post_batch
+from gateway_plugin.network.membership import Membership
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN
 from gateway_plugin.runtime.scoring import Scorer
 from gateway_plugin.storage.database import Transaction
+from gateway_plugin.storage.threaded import ThreadedDatabase
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,20 +47,27 @@ _RECEIPT = Codec(_Receipt)
 
 
 class Relay:
-    def __init__(self, network: Network, scorer: Scorer) -> None:
-        self._network = network
+    def __init__(
+        self,
+        database: ThreadedDatabase,
+        scorer: Scorer,
+        membership: Membership,
+        builder: RecordBuilder,
+    ) -> None:
+        self._database = database
         self._scorer = scorer
+        self._membership = membership
+        self._builder = builder
         self._waiting = 0
 
     async def submit(
-        self, delivery: RelayedOutputs, config: Config
+        self, relayed: RelayedOutputs, config: Config
     ) -> tuple[dict[str, Verdict], bool]:
         """The verdicts by node, and whether they are those of an earlier try.
 
         If the judges or the ledger fail, nothing is recorded, for or against any node.
         """
-        books = self._network.books
-        key, digest = f"request {delivery.request_id}", delivery.digest()
+        key, digest = f"request {relayed.request_id}", relayed.digest()
 
         def earlier(transaction: Transaction) -> _Receipt | None:
             found = find_receipt(transaction, key)
@@ -68,9 +76,9 @@ class Relay:
                 raise Conflict(f"{key} was already submitted, with other contents")
             return receipt
 
-        if receipt := await books.read(earlier):
+        if receipt := await self._database.read(earlier):
             return receipt.verdicts, True
-        verdicts, batch = await self._judge(delivery, config)
+        verdicts, batch = await self._judge(relayed, config)
 
         def post(transaction: Transaction) -> _Receipt | None:
             # Another try may have finished while this one was being judged.
@@ -78,39 +86,40 @@ class Relay:
                 return receipt
             now = time.time()
             leave_receipt(transaction, key, _RECEIPT.dump(_Receipt(digest, verdicts)), now)
-            enter(transaction, batch, config, now)
+            post_batch(transaction, batch, config, now)
             return None
 
-        receipt = await books.write(post)
+        receipt = await self._database.write(post)
         return (receipt.verdicts, True) if receipt else (verdicts, False)
 
     async def _judge(
-        self, delivery: RelayedOutputs, config: Config
+        self, relayed: RelayedOutputs, config: Config
     ) -> tuple[dict[str, Verdict], Batch]:
-        network, prices = self._network, config.models[delivery.model]
+        prices = config.models[relayed.model]
         if self._waiting >= config.judging.queue:
             raise Overloaded("the judges are busy")
-        batch, entrants = Batch(), []
-        for node, output in delivery.outputs.items():
-            work = batch.tally(delivery.model, node, "")
+        batch, answers = Batch(), []
+        for node, output in relayed.outputs.items():
+            work = batch.tally(relayed.model, node, "")
             if output is None:
                 work.failures += 1
                 continue
-            read, written = (round(len(one) / CHARS_PER_TOKEN) for one in (delivery.query, output))
+            read, written = (round(len(one) / CHARS_PER_TOKEN) for one in (relayed.query, output))
             work.add_answer(written, None, prices.cost(read, written))
-            entrants.append(network.entrant(delivery.model, node, "", output))
-        contest = AnswerSet(
-            delivery.request_id,
-            delivery.model,
-            delivery.query,
-            entrants,
-            delivery.reference,
-            private=delivery.private,
+            trust = self._membership.trust(relayed.model, node, "")
+            answers.append(NodeAnswer(node, output, trust=trust))
+        answer_set = AnswerSet(
+            relayed.request_id,
+            relayed.model,
+            relayed.query,
+            answers,
+            relayed.reference,
+            private=relayed.private,
         )
         self._waiting += 1
         try:
-            verdicts = await self._scorer.score(contest.submissions(), live=True)
+            verdicts = await self._scorer.score(answer_set.submissions(), live=True)
         finally:
             self._waiting -= 1
-        batch.records = network.marker.records(contest, verdicts, config)
-        return {one.node: its for one, its in zip(entrants, verdicts, strict=True)}, batch
+        batch.records = self._builder.records(answer_set, verdicts, config)
+        return {one.node: its for one, its in zip(answers, verdicts, strict=True)}, batch

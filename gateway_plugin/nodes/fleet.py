@@ -1,13 +1,11 @@
 """Every node that the gateway can send to."""
 
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from gateway_plugin.config.models import ModelConfig, NodeConfig
 from gateway_plugin.nodes.health import Health
 from gateway_plugin.nodes.node import Node, node_tag
-from gateway_plugin.nodes.picking import preference
 from gateway_plugin.processes.worker import Worker
 
 
@@ -22,6 +20,8 @@ class RegisteredNode:
 
 
 class Fleet:
+    """The configured and the registered nodes, by model and by tag."""
+
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._by_tag: dict[str, Node] = {}
@@ -31,7 +31,7 @@ class Fleet:
         return iter(self._by_tag.values())
 
     def configure(
-        self, models: Mapping[str, ModelConfig], guests: Iterable[RegisteredNode] = ()
+        self, models: Mapping[str, ModelConfig], registered: Iterable[RegisteredNode] = ()
     ) -> list[Node]:
         """Take these nodes, and return those that left. The rest keep their health."""
         nodes = [
@@ -39,7 +39,7 @@ class Fleet:
             for name, model in models.items()
             for node in model.nodes
         ]
-        nodes += [self._node(one.model, one.config, one.api_key, one.owner) for one in guests]
+        nodes += [self._node(one.model, one.config, one.api_key, one.owner) for one in registered]
         before, self._by_tag = self._by_tag, {node.tag: node for node in nodes}
         self._by_model = {}
         for node in nodes:
@@ -52,7 +52,8 @@ class Fleet:
     def find(self, tag: str) -> Node | None:
         return self._by_tag.get(tag)
 
-    def speaking(self, model: str, protocol: str) -> list[Node]:
+    def nodes_for(self, model: str, protocol: str) -> list[Node]:
+        """The model's nodes that take this protocol and may get traffic."""
         nodes = self._by_model.get(model, ())
         return [node for node in nodes if protocol in node.config.protocols and node.weight > 0]
 
@@ -61,26 +62,3 @@ class Fleet:
         known = self._by_tag.get(tag)
         health = known.health if known else Health(tag, self._worker)
         return Node(model, config, health, tag, api_key, owner)
-
-
-def leases(groups: Sequence[Sequence[Node]], affinity: bytes) -> Iterator[Node]:
-    """Yield nodes to try, each with a place acquired that the caller must release.
-
-    `groups` holds each acceptable model's nodes, best model first. A full node, or one that asked
-    for a pause, is passed over. Tripped nodes come last, as a better bet than refusing outright.
-    """
-    tripped = []
-    for group in groups:
-        for node in preference(group, affinity):
-            if node.health.tripped(time.monotonic()):
-                tripped.append(node)
-            elif _acquire(node):
-                yield node
-    yield from filter(_acquire, tripped)
-
-
-def _acquire(node: Node) -> bool:
-    now = time.monotonic()
-    return not node.health.cooling_for(now) and node.health.acquire(
-        node.config.max_concurrency, now
-    )

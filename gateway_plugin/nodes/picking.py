@@ -1,13 +1,37 @@
-"""The order in which a conversation tries a model's nodes."""
+"""Chooses which node to try next, by affinity, load and health."""
 
 import hashlib
 import math
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 
 from gateway_plugin.nodes.node import Node
 
 _TOLERATED_RATIO = 1.25
 _TOLERATED_EXCESS = 0.75
+
+
+def reserve_nodes(groups: Sequence[Sequence[Node]], affinity: bytes) -> Iterator[Node]:
+    """Yield nodes to try, each with this request counted in its load until the caller releases it.
+
+    `groups` holds each acceptable model's nodes, best model first. A full node, or one that asked
+    for a pause, is passed over. Tripped nodes come last, as a better bet than refusing outright.
+    """
+    tripped = []
+    for group in groups:
+        for node in preference(group, affinity):
+            if node.health.tripped(time.monotonic()):
+                tripped.append(node)
+            elif _acquire(node):
+                yield node
+    yield from filter(_acquire, tripped)
+
+
+def _acquire(node: Node) -> bool:
+    now = time.monotonic()
+    return not node.health.cooling_for(now) and node.health.acquire(
+        node.config.max_concurrency, now
+    )
 
 
 def preference(nodes: Sequence[Node], affinity: bytes) -> list[Node]:

@@ -1,4 +1,4 @@
-"""Small arrays of numbers that every worker process of one gateway sees."""
+"""A worker process of the gateway, and the memory that it shares with the others."""
 
 import hashlib
 import mmap
@@ -14,9 +14,9 @@ class Worker:
     count: int = 1
     folder: Path | None = None
 
-    def cells(self, name: str, length: int) -> "memoryview[float]":
-        """`length` floats, zero at first. Writes take no lock, so give each cell one writer, or
-        use it where a lost update does no harm."""
+    def shared_floats(self, name: str, length: int) -> "memoryview[float]":
+        """`length` floats that all workers see, zero at first. Writes take no lock, so give each
+        one writer, or use it where a lost update does no harm."""
         if self.folder is None:
             return memoryview(bytearray(8 * length)).cast("d")
         with self._path(self.folder, name).open("a+b") as file:
@@ -29,4 +29,4 @@ class Worker:
 
     @staticmethod
     def _path(folder: Path, name: str) -> Path:
-        return folder / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.cells"
+        return folder / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.floats"

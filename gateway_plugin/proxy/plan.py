@@ -1,4 +1,4 @@
-"""From the model name that a client sent to the models that may answer."""
+"""Turns the `model` of a request into the list of models that may answer it."""
 
 import logging
 from typing import NamedTuple
@@ -17,9 +17,10 @@ log = logging.getLogger(__name__)
 
 
 class Plan(NamedTuple):
-    """`models` are in order of preference. In shadow mode they do not follow `decision`.
+    """The `models` to try, in order. In shadow mode they do not follow `decision`.
 
-    `propensity` is the chance that the first model had, for a request that is to be learned from.
+    `node`, if set, is the only one that may answer. `propensity` is the probability with which the
+    first model was chosen, for a request that is to be learned from.
     """
 
     config: Config
@@ -29,58 +30,59 @@ class Plan(NamedTuple):
     node: Node | None = None
     propensity: float | None = None
 
-    def groups(self, fleet: Fleet, call: ProxyRequest) -> list[list[Node]]:
+    def nodes(self, fleet: Fleet, request: ProxyRequest) -> list[list[Node]]:
         """The nodes that may answer, model by model."""
         if self.node:
             return [[self.node]]
-        return [fleet.speaking(model, call.protocol.name) for model in self.models]
+        return [fleet.nodes_for(model, request.protocol.name) for model in self.models]
 
 
-async def make_plan(snapshot: Snapshot, fleet: Fleet, call: ProxyRequest) -> Plan:
+async def make_plan(snapshot: Snapshot, fleet: Fleet, request: ProxyRequest) -> Plan:
+    """Resolve aliases, check that the key may use a named model, and route `auto`."""
     config = snapshot.config
-    if call.node_tag is not None:
-        node = fleet.find(call.node_tag)
+    if request.node_tag is not None:
+        node = fleet.find(request.node_tag)
         if node is None or node.model not in config.models:
             raise NotFound("the node that holds `previous_response_id` has left")
-        return Plan(config, _named(config, call, node.model), node=node)
+        return Plan(config, _named(config, request, node.model), node=node)
 
-    target = config.routing.aliases.get(call.model, call.model)
-    shadowed = call.model if call.model in config.models else target
+    target = config.routing.aliases.get(request.model, request.model)
+    shadowed = request.model if request.model in config.models else target
     if config.routing.shadow and not is_auto(shadowed):
-        models = _named(config, call, shadowed)
+        models = _named(config, request, shadowed)
         try:
-            query = _query(config, call, target if is_auto(target) else AUTO)
-            decision, _ = await snapshot.route(query, call.affinity)
+            query = _query(config, request, target if is_auto(target) else AUTO)
+            decision, _ = await snapshot.route(query, request.affinity)
         except AssayError as error:
             log.debug("no shadow decision: %s", error)
             return Plan(config, models)
         return Plan(config, models, Mode.SHADOW, decision)
 
     if not is_auto(target):
-        return Plan(config, _named(config, call, target))
-    decision, mode = await snapshot.route(_query(config, call, target), call.affinity)
+        return Plan(config, _named(config, request, target))
+    decision, mode = await snapshot.route(_query(config, request, target), request.affinity)
     propensity = None
-    if config.learning.enabled and call.caller.fan_out:
-        decision, propensity = explore(decision, call.affinity, config.learning.exploration)
+    if config.learning.enabled and request.caller.fan_out:
+        decision, propensity = explore(decision, request.affinity, config.learning.exploration)
     return Plan(config, (decision.model, *decision.fallbacks), mode, decision, None, propensity)
 
 
-def _named(config: Config, call: ProxyRequest, model: str) -> tuple[str]:
+def _named(config: Config, request: ProxyRequest, model: str) -> tuple[str]:
     if model not in config.models:
         raise NotFound(f"there is no model {model[:100]!r}: send `auto`, or see /v1/models")
-    if call.caller.models is not None and model not in call.caller.models:
-        raise PermissionDenied(f"the key {call.caller.name} may not use {model}")
+    if request.caller.models is not None and model not in request.caller.models:
+        raise PermissionDenied(f"the key {request.caller.name} may not use {model}")
     return (model,)
 
 
-def _query(config: Config, call: ProxyRequest, target: str) -> RouteQuery:
+def _query(config: Config, request: ProxyRequest, target: str) -> RouteQuery:
     quality = config.routing.quality if target == AUTO else target.partition(":")[2]
-    prompt = call.prompt
+    prompt = request.prompt
     needs = Needs(
         prompt.input_tokens,
         prompt.max_output_tokens,
         prompt.features,
-        call.caller.models,
+        request.caller.models,
         config.routing.max_cost_usd,
     )
     return RouteQuery(prompt.turns, parse_quality(quality), needs)

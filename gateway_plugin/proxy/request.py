@@ -1,4 +1,4 @@
-"""A client's request for an answer."""
+"""Reads a client's request for an answer, from its body and headers."""
 
 import hashlib
 import os
@@ -20,9 +20,10 @@ _AFFINITY_CHARS = 8192
 
 
 class ProxyRequest(NamedTuple):
-    """`id` may be the client's choice, so it need not be unique. `headers` go on to the node.
+    """A parsed request. `id` may be the client's choice, so it need not be unique.
 
-    `node_tag` names the node that holds the response which this call continues.
+    `headers` go on to the node. `affinity` keeps a conversation on one node.
+    `node_tag` names the node that holds the response which this request continues.
     """
 
     id: str
@@ -50,7 +51,7 @@ def request_id(headers: Mapping[str, str]) -> str:
 
 
 def affinity_of(caller: Caller, first_turn: str) -> bytes:
-    """The same for every request of a conversation, and different for another key."""
+    """A hash that is the same for every request of a conversation, and differs between keys."""
     ends = first_turn[:_AFFINITY_CHARS] + first_turn[-_AFFINITY_CHARS:]
     return hashlib.blake2b(caller.digest + ends.encode(errors="replace"), digest_size=16).digest()
 
@@ -65,8 +66,8 @@ def parse_object(data: bytes) -> Body:
     return body
 
 
-def read_call(
-    protocol: Protocol, data: bytes, headers: Mapping[str, str], caller: Caller, call_id: str
+def read_request(
+    protocol: Protocol, data: bytes, headers: Mapping[str, str], caller: Caller, identifier: str
 ) -> ProxyRequest:
     """`headers` are looked up by their lower-case names."""
     body = parse_object(data)
@@ -83,4 +84,6 @@ def read_call(
         if (value := headers.get(name)) and value.isascii() and value.isprintable()
     }
     affinity = affinity_of(caller, prompt.turns[0])
-    return ProxyRequest(call_id, protocol, caller, body, model, prompt, passed, affinity, node_tag)
+    return ProxyRequest(
+        identifier, protocol, caller, body, model, prompt, passed, affinity, node_tag
+    )

@@ -15,13 +15,17 @@ _BURST_SECONDS = 60.0
 
 
 class Caller(NamedTuple):
-    """`digest` tells apart the tokens of callers that share a name, as anonymous ones do."""
+    """Who is calling. `digest` tells apart callers that share a name, as anonymous ones do."""
 
     name: str
     digest: bytes
     roles: frozenset[Role] = frozenset(Role)
     models: frozenset[str] | None = None
     fan_out: bool = True
+
+
+# The caller of the requests that the gateway itself sends, to audit nodes.
+AUDITOR = Caller("audit", b"")
 
 
 def bearer_token(authorization: str | None, api_key: str | None = None) -> str:
@@ -34,13 +38,13 @@ def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
-class _Pace:
+class _RateLimiter:
     """The generic cell rate algorithm: its whole state is the time when the bucket is empty."""
 
     def __init__(self, key: str, per_minute: float, worker: Worker) -> None:
         self._key = key
         self._interval = 60.0 / per_minute
-        self._empty_at = worker.cells(f"key {key}", 1)
+        self._empty_at = worker.shared_floats(f"key {key}", 1)
 
     def take(self) -> None:
         now = time.monotonic()
@@ -52,11 +56,11 @@ class _Pace:
 
 
 class Keyring:
-    """With no keys configured, anyone may do anything."""
+    """Checks a key, its role and its rate limit. With no keys, anyone may do anything."""
 
     def __init__(self, keys: Sequence[KeyConfig], worker: Worker) -> None:
         self._callers: dict[bytes, Caller] = {}
-        self._paces: dict[str, _Pace] = {}
+        self._limiters: dict[str, _RateLimiter] = {}
         for key in keys:
             if key.key_env:
                 digest = _digest(read_secret(key.key_env, f"the key {key.name}"))
@@ -67,7 +71,7 @@ class Keyring:
             roles = frozenset(Role) if Role.ADMIN in key.roles else key.roles
             self._callers[digest] = Caller(key.name, digest, roles, key.models, key.fan_out)
             if key.requests_per_minute:
-                self._paces[key.name] = _Pace(key.name, key.requests_per_minute, worker)
+                self._limiters[key.name] = _RateLimiter(key.name, key.requests_per_minute, worker)
 
     @property
     def open(self) -> bool:
@@ -81,6 +85,6 @@ class Keyring:
             raise Unauthenticated("send a valid API key, as `Authorization: Bearer KEY`")
         if role not in caller.roles:
             raise PermissionDenied(f"the key {caller.name} lacks the {role} role")
-        if pace := self._paces.get(caller.name):
-            pace.take()
+        if limiter := self._limiters.get(caller.name):
+            limiter.take()
         return caller

@@ -1,58 +1,41 @@
-"""Scores proxied answers off the request path, through a queue that sheds what it cannot hold."""
+"""Scores proxied answers off the request path, through a queue that drops what it cannot hold."""
 
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from gateway_plugin.errors import AssayError
 from gateway_plugin.judging.verdict import Submission, Verdict
-from gateway_plugin.proxy.attempt import Attempt, Outcome
-from gateway_plugin.routing.decision import Feature
 from gateway_plugin.runtime.scoring import Scorer
 from gateway_plugin.telemetry.metrics import Metrics
+
+OnVerdicts = Callable[[Sequence[Verdict]], None]
 
 log = logging.getLogger(__name__)
 
 
-def can_be_judged(exchange: Attempt) -> bool:
-    """Not where text alone is not the whole of it: with attachments, or a call to a tool."""
-    prompt = exchange.call.prompt
-    used_tools = exchange.answer.called_tools and Feature.TOOLS in prompt.features
-    return exchange.outcome is Outcome.OK and not (prompt.attachments or used_tools)
-
-
-@dataclass(frozen=True, slots=True)
-class Job:
-    """Answers to one prompt, with a submission for each. `done` gets their verdicts."""
-
-    exchanges: Sequence[Attempt]
-    submissions: Sequence[Submission]
-    done: Callable[[Sequence[Verdict]], None]
-
-
 class ScoringQueue:
-    """`listeners` hear of each scored answer, on the event loop, so they must not block."""
-
     def __init__(self, scorer: Scorer, metrics: Metrics, capacity: int) -> None:
         self._scorer = scorer
-        self.listeners: list[Callable[[Attempt, Verdict], None]] = []
-        self._metrics = metrics
-        self._queue: asyncio.Queue[Job] = asyncio.Queue(capacity)
+        self._unscored = metrics.unscored
+        self._queue: asyncio.Queue[tuple[Sequence[Submission], OnVerdicts]] = asyncio.Queue(
+            capacity
+        )
 
-    def add(self, job: Job) -> None:
+    def add(self, submissions: Sequence[Submission], done: OnVerdicts) -> None:
+        """`done` gets a verdict for each submission, on the event loop, so it must not block."""
         try:
-            self._queue.put_nowait(job)
+            self._queue.put_nowait((submissions, done))
         except asyncio.QueueFull:
-            self._metrics.unscored.labels("queue_full").inc(len(job.exchanges))
+            self._unscored.labels("queue_full").inc(len(submissions))
 
     async def run(self) -> None:
         while True:
-            job = await self._queue.get()
+            submissions, done = await self._queue.get()
             try:
-                await self._score(job)
+                done(await self._scorer.score(submissions, live=True))
             except Exception as error:
-                self._metrics.unscored.labels("engine").inc(len(job.exchanges))
+                self._unscored.labels("engine").inc(len(submissions))
                 expected = isinstance(error, AssayError)
                 log.warning("an answer went unscored: %s", error, exc_info=not expected)
             finally:
@@ -60,10 +43,3 @@ class ScoringQueue:
 
     async def drain(self) -> None:
         await self._queue.join()
-
-    async def _score(self, job: Job) -> None:
-        verdicts = await self._scorer.score(job.submissions, live=True)
-        job.done(verdicts)
-        for exchange, verdict in zip(job.exchanges, verdicts, strict=True):
-            for listen in self.listeners:
-                listen(exchange, verdict)

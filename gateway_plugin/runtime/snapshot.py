@@ -36,7 +36,10 @@ def check_exposure(config: Config) -> None:
 
 
 class Snapshot:
-    """Building one blocks, and raises whatever would keep the configuration from serving."""
+    """A configuration with its keys and its router.
+
+    Building one blocks, and raises whatever would keep the configuration from serving.
+    """
 
     def __init__(self, config: Config, store: Store, engines: Engines, worker: Worker) -> None:
         check_exposure(config)
@@ -57,7 +60,7 @@ class Snapshot:
     async def route(
         self, query: RouteQuery, affinity: bytes, deadline: float | None = None
     ) -> tuple[Decision, Mode]:
-        """A conversation stays on one side of the canary, since `affinity` draws the lot."""
+        """Choose a model. `affinity` decides whether the canary does, so a conversation stays."""
         if self.config.models and not self._offers:
             raise Conflict("no model is routable: ask for one by name")
         if self.canary.loaded and (

@@ -14,8 +14,8 @@ from pathlib import Path
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.config.server import ServerConfig
 from gateway_plugin.config.source import ConfigSource
-from gateway_plugin.engines.judge_process import exit_with_parent
 from gateway_plugin.errors import AssayError, InvalidInput
+from gateway_plugin.processes.lifetime import exit_with_parent
 from gateway_plugin.processes.worker import Worker
 from gateway_plugin.server.worker import run_worker
 from gateway_plugin.telemetry.logs import json_logs

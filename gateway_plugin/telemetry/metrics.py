@@ -17,19 +17,21 @@ from prometheus_client.metrics import MetricWrapperBase
 
 from gateway_plugin.judging.verdict import Verdict
 from gateway_plugin.routing.decision import Decision
+from gateway_plugin.telemetry.drift import Drift
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120)
 _NODE_SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 180)
 
 
 class Metrics:
+    """One worker's registry. A component adds series of its own with `counter` and `gauge`."""
+
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
 
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(f"assay_{name}", text, labels, registry=registry)
+        counter = self.counter
 
         def histogram(name: str, text: str, label: str, buckets: Sequence[float]) -> Histogram:
             return Histogram(f"assay_{name}", text, [label], registry=registry, buckets=buckets)
@@ -45,11 +47,8 @@ class Metrics:
         self.baseline_cost = counter(
             "baseline_cost_usd", "Expected cost of the same requests without routing.", "mode"
         )
-        self.savings = Gauge(
-            "assay_estimated_savings_usd",
-            "Baseline cost less estimated cost, since the start.",
-            ["mode"],
-            registry=registry,
+        self.savings = self.gauge(
+            "estimated_savings_usd", "Baseline cost less estimated cost, since the start.", "mode"
         )
         self.spend = counter("spend_usd", "Cost of the answers that were proxied.", "model")
         self.tokens = counter("tokens", "Tokens of proxied requests.", "model", "type")
@@ -70,8 +69,15 @@ class Metrics:
         self.flags = counter("score_flags", "Flags raised on answers.", "flag")
         self.unscored = counter("unscored_answers", "Sampled answers left unscored.", "cause")
         self.reloads = counter("config_reloads", "Changes of the configuration file.", "result")
+        self.drift = Drift()
         # Finding a series costs more than updating it, and these are found on every request.
         self.series = functools.cache(MetricWrapperBase.labels)
+
+    def counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(f"assay_{name}", text, labels, registry=self.registry)
+
+    def gauge(self, name: str, text: str, *labels: str) -> Gauge:
+        return Gauge(f"assay_{name}", text, labels, registry=self.registry)
 
     def count_request(self, api: str, code: str, seconds: float) -> None:
         self.series(self.requests, api, code).inc()
@@ -79,6 +85,7 @@ class Metrics:
 
     def count_decision(self, decision: Decision, mode: str, chosen: str, baseline: str) -> None:
         """Savings are the expected cost on `baseline` less that on `chosen`."""
+        self.drift.observe(decision)
         self.series(self.decisions, decision.model, decision.reason, mode).inc()
         spent = self.series(self.estimated_cost, mode)
         unrouted = self.series(self.baseline_cost, mode)

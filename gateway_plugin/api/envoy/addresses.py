@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from gateway_plugin.nodes.fleet import Fleet
 from gateway_plugin.nodes.node import Node
 
 _FRESH_SECONDS = 10.0
@@ -23,9 +24,10 @@ class _Entry:
 
 
 class Addresses:
-    """Only a URL's first lookup is waited for. Later ones renew it behind the requests' backs."""
+    """A DNS cache. Only a URL's first lookup is waited for; later ones run in the background."""
 
-    def __init__(self) -> None:
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
         self._entries: dict[str, _Entry] = {}
 
     async def of(self, node: Node) -> tuple[str, ...]:
@@ -33,8 +35,12 @@ class Addresses:
         [entry] = await self._known([node])
         return entry.addresses
 
-    async def find(self, address: str, nodes: Sequence[Node]) -> Node | None:
-        """None also where several nodes share the address, since any of them may have answered."""
+    async def find(self, address: str, model: str, answered: bool) -> Node | None:
+        """The model's node that replied from `address`. None if several share that address."""
+        nodes = [node for node in self._fleet if node.model == model]
+        if not address:
+            # An error with no address may be Envoy's own, which is no node's fault.
+            return nodes[0] if answered and len(nodes) == 1 else None
         entries = zip(nodes, await self._known(nodes), strict=True)
         found = [node for node, entry in entries if address in entry.addresses]
         return found[0] if len(found) == 1 else None

@@ -13,33 +13,33 @@ from gateway_plugin.errors import InvalidInput, PermissionDenied, TooLarge
 from gateway_plugin.protocols import CHAT
 from gateway_plugin.protocols.protocol import Protocol
 from gateway_plugin.runtime.access import Caller, bearer_token
-from gateway_plugin.server.gateway import Gateway
 
 _BODY_SECONDS = 60.0
 
 
-def admit(gateway: Gateway, visit: RequestScope, request: web.Request, role: Role) -> Caller:
+def admit(scope: RequestScope, request: web.Request, role: Role) -> Caller:
     headers = request.headers
-    if gateway.snapshot.keyring.open and "origin" in headers:
-        _check_origin(gateway, headers["origin"], request.host)
-    return visit.admit(bearer_token(headers.get("authorization"), headers.get("x-api-key")), role)
+    if scope.keyring.open and "origin" in headers:
+        _check_origin(headers["origin"], request.host, scope.config.server.host)
+    return scope.admit(bearer_token(headers.get("authorization"), headers.get("x-api-key")), role)
 
 
-def _check_origin(gateway: Gateway, origin: str, host: str) -> None:
+def _check_origin(origin: str, host: str, bound_to: str) -> None:
     """With no keys, any page that the operator's browser opens could otherwise spend money."""
     try:
         page = urlsplit(origin)
         if is_loopback(page.hostname or ""):
             return
-        if page.netloc == host and not is_loopback(gateway.config.server.host):
+        if page.netloc == host and not is_loopback(bound_to):
             return
     except ValueError:
         pass
     raise PermissionDenied("a gateway without keys takes no request from another site's page")
 
 
-async def read_body(gateway: Gateway, request: web.Request) -> bytes:
-    limit = gateway.config.limits.max_body_bytes
+async def read_body(scope: RequestScope, request: web.Request) -> bytes:
+    limit = scope.config.limits.max_body_bytes
+    # A small body has usually arrived with its headers, and then needs no timer.
     if request.content.is_eof() and request.content.total_bytes <= limit:
         return request.content.read_nowait()
     pieces: list[bytes] = []
@@ -60,10 +60,10 @@ def json_response(value: object, status: int = 200) -> web.Response:
     return web.Response(body=orjson.dumps(value), status=status, content_type="application/json")
 
 
-def error_response(visit: RequestScope, protocol: Protocol = CHAT) -> web.Response:
-    status = visit.status
-    body = protocol.error_body(status.http, status.code, visit.message)
+def error_response(scope: RequestScope, protocol: Protocol = CHAT) -> web.Response:
+    status = scope.status
+    body = protocol.error_body(status.http, status.code, scope.message)
     response = json_response(body, status.http)
-    if visit.retry_after is not None:
-        response.headers["retry-after"] = str(math.ceil(visit.retry_after))
+    if scope.retry_after is not None:
+        response.headers["retry-after"] = str(math.ceil(scope.retry_after))
     return response

@@ -1,14 +1,14 @@
-"""The LLM proxy: a request goes to the chosen node as it came, and its answer comes back so."""
+"""The LLM proxy's HTTP routes: chat completions, Responses, Messages, and the list of models."""
 
 import asyncio
-import functools
-from urllib.parse import quote
+from functools import partial
 
 import orjson
 from aiohttp import web
 
-from gateway_plugin.api.admission import RequestScope
+from gateway_plugin.api.admission import Admission, RequestScope
 from gateway_plugin.api.http.handling import admit, error_response, json_response, read_body
+from gateway_plugin.api.routing_headers import routing_headers
 from gateway_plugin.api.status import CANCELLED, explain
 from gateway_plugin.config.server import Role
 from gateway_plugin.config.traffic import AUTO
@@ -16,131 +16,98 @@ from gateway_plugin.errors import InvalidInput, Unavailable
 from gateway_plugin.protocols import PROTOCOLS
 from gateway_plugin.protocols.protocol import Protocol
 from gateway_plugin.proxy.attempt import Attempt, Outcome
-from gateway_plugin.proxy.plan import Plan, make_plan
-from gateway_plugin.proxy.request import ProxyRequest, read_call, request_id
-from gateway_plugin.proxy.upstream import ClientLeft
-from gateway_plugin.runtime.snapshot import Mode
-from gateway_plugin.server.gateway import Gateway
-
-_PLAIN = " !\"#$&'()*+,/:;<=>?@[\\]^`{|}"
-_quote = functools.lru_cache(1024)(functools.partial(quote, safe=_PLAIN))
+from gateway_plugin.proxy.request import read_request, request_id
+from gateway_plugin.proxy.service import ProxyService
 
 
-def proxy_routes(gateway: Gateway) -> list[web.RouteDef]:
-    def post(protocol: Protocol) -> web.RouteDef:
-        async def handle(request: web.Request) -> web.StreamResponse:
-            return await _proxy(gateway, protocol, request)
-
-        return web.post(f"/v1{protocol.path}", handle)
-
-    async def models(request: web.Request) -> web.Response:
-        with RequestScope(gateway, "http:models") as visit:
-            allowed = admit(gateway, visit, request, Role.CLIENT).models
-            config = gateway.config
-            named = [name for name in config.models if allowed is None or name in allowed]
-            entries = [
-                {"id": name, "object": "model", "created": 0, "owned_by": "assay"}
-                for name in dict.fromkeys([AUTO, *named, *config.routing.aliases])
-            ]
-            return json_response({"object": "list", "data": entries})
-        return error_response(visit)
-
-    return [*map(post, PROTOCOLS), web.get("/v1/models", models)]
+def proxy_routes(admission: Admission, proxy: ProxyService) -> list[web.RouteDef]:
+    return [
+        *(web.post(f"/v1{one.path}", partial(_proxy, admission, proxy, one)) for one in PROTOCOLS),
+        web.get("/v1/models", partial(_list_models, admission)),
+    ]
 
 
-def routing_headers(plan: Plan, model: str, node: str = "") -> dict[str, str]:
-    """Names are percent-encoded where they are not ASCII."""
-    headers = {"x-assay-model": model, "x-assay-node": node}
-    if decision := plan.decision:
-        headers["x-assay-reason"] = decision.reason
-        headers["x-assay-artifact-version"] = decision.artifact_version
-        if plan.mode is Mode.SHADOW:
-            headers["x-assay-shadow-model"] = decision.model
-    return {name: _quote(value) for name, value in headers.items() if value}
-
-
-class _Stream:
-    """The client's end of a streamed answer. Its headers go out with the first event."""
-
-    def __init__(self, request: web.Request) -> None:
-        self._request = request
-        self.response: web.StreamResponse | None = None
-
-    async def send(self, exchange: Attempt, events: bytes) -> None:
+async def _proxy(
+    admission: Admission, proxy: ProxyService, protocol: Protocol, http: web.Request
+) -> web.StreamResponse:
+    identifier = request_id(http.headers)
+    stream = _ClientStream(http)
+    with admission.scope(f"http:{protocol.name}") as scope:
+        caller = admit(scope, http, Role.CLIENT)
+        body = await read_body(scope, http)
+        request = read_request(protocol, body, http.headers, caller, identifier)
+        plan = await proxy.plan(request)
         try:
-            if self.response is None:
-                self.response = web.StreamResponse(headers=_headers(exchange))
-                self.response.content_type = "text/event-stream"
-                self.response.headers.update(
-                    {"cache-control": "no-cache", "x-accel-buffering": "no"}
-                )
-                await self.response.prepare(self._request)
-            async with asyncio.timeout(exchange.plan.config.upstream.silence_seconds):
-                await self.response.write(events)
-        except OSError as error:
-            if transport := self._request.transport:
-                transport.abort()
-            raise ClientLeft from error
-
-
-async def _proxy(gateway: Gateway, protocol: Protocol, request: web.Request) -> web.StreamResponse:
-    call_id = request_id(request.headers)
-    stream = _Stream(request)
-    with RequestScope(gateway, f"http:{protocol.name}") as visit:
-        caller = admit(gateway, visit, request, Role.CLIENT)
-        body = await read_body(gateway, request)
-        call = read_call(protocol, body, request.headers, caller, call_id)
-        plan = await _plan(gateway, call)
-        try:
-            exchange = await gateway.dispatcher.forward(call, plan, stream.send)
+            attempt = await proxy.forward(request, plan, stream.send)
             if stream.response is None:
-                return _whole(exchange, visit)
-            if exchange.outcome is not Outcome.OK:
-                visit.status, message = explain(Unavailable(f"the node {exchange.fault}"))
-                if not exchange.answer.errored:
-                    await stream.send(exchange, protocol.error_event(message))
-        except ClientLeft:
-            visit.status = CANCELLED
+                return _unstreamed_response(attempt, scope)
+            if attempt.outcome is not Outcome.OK:
+                scope.status, message = explain(Unavailable(f"the node {attempt.fault}"))
+                if not attempt.answer.errored:
+                    await stream.send(attempt, protocol.error_event(message))
+        except _ClientLeft:
+            scope.status = CANCELLED
     if stream.response is not None:
         return stream.response
-    response = error_response(visit, protocol)
-    response.headers["x-request-id"] = call_id
+    response = error_response(scope, protocol)
+    response.headers["x-request-id"] = identifier
     return response
 
 
-async def _plan(gateway: Gateway, call: ProxyRequest) -> Plan:
-    """Requests that arrive together are all read, then all routed, then all sent on.
+async def _list_models(admission: Admission, http: web.Request) -> web.Response:
+    with admission.scope("http:models") as scope:
+        allowed = admit(scope, http, Role.CLIENT).models
+        named = [name for name in scope.config.models if allowed is None or name in allowed]
+        entries = [
+            {"id": name, "object": "model", "created": 0, "owned_by": "assay"}
+            for name in dict.fromkeys([AUTO, *named, *scope.config.routing.aliases])
+        ]
+        return json_response({"object": "list", "data": entries})
+    return error_response(scope)
 
-    Each stage then finds its code and tables in the CPU's cache, where the one before left them.
-    """
-    if gateway.in_flight == 1:
-        return await make_plan(gateway.snapshot, gateway.fleet, call)
-    await asyncio.sleep(0)
-    plan = await make_plan(gateway.snapshot, gateway.fleet, call)
-    await asyncio.sleep(0)
-    return plan
+
+class _ClientLeft(Exception):
+    """The client has gone, or has stopped reading."""
 
 
-def _headers(exchange: Attempt) -> dict[str, str]:
+class _ClientStream:
+    """The client's end of a streamed answer. Its headers go out with the first event."""
+
+    def __init__(self, http: web.Request) -> None:
+        self._http = http
+        self.response: web.StreamResponse | None = None
+
+    async def send(self, attempt: Attempt, events: bytes) -> None:
+        try:
+            if self.response is None:
+                unbuffered = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+                self.response = web.StreamResponse(headers=_headers(attempt) | unbuffered)
+                self.response.content_type = "text/event-stream"
+                await self.response.prepare(self._http)
+            async with asyncio.timeout(attempt.plan.config.upstream.silence_seconds):
+                await self.response.write(events)
+        except OSError as error:
+            if transport := self._http.transport:
+                transport.abort()
+            raise _ClientLeft from error
+
+
+def _headers(attempt: Attempt) -> dict[str, str]:
     """None of the node's own headers is passed on."""
-    headers = routing_headers(exchange.plan, exchange.model, exchange.node_name)
-    headers["x-request-id"] = exchange.call.id
-    return headers
+    return routing_headers(attempt) | {"x-request-id": attempt.request.id}
 
 
-def _whole(exchange: Attempt, visit: RequestScope) -> web.Response:
-    body = exchange.body
-    if exchange.outcome is Outcome.REJECTED:
-        visit.status, _ = explain(InvalidInput())
+def _unstreamed_response(attempt: Attempt, scope: RequestScope) -> web.Response:
+    """The node's body. A rejection that is not JSON is put in the protocol's form of an error."""
+    body = attempt.body
+    if attempt.outcome is Outcome.REJECTED:
+        scope.status, _ = explain(InvalidInput())
         try:
             orjson.loads(body)
         except orjson.JSONDecodeError:
             words = body[:1000].decode(errors="replace")
-            error = exchange.call.protocol.error_body(exchange.status, visit.status.code, words)
+            error = attempt.request.protocol.error_body(attempt.status, scope.status.code, words)
             body = orjson.dumps(error)
     return web.Response(
-        body=body,
-        status=exchange.status,
-        headers=_headers(exchange),
-        content_type="application/json",
+        body=body, status=attempt.status, headers=_headers(attempt), content_type="application/json"
     )

@@ -1,37 +1,47 @@
-"""The HTTP port: the proxy, the JSON API, the page, metrics and probes."""
+"""The HTTP server, with its probes and `/metrics`."""
 
 import ssl
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from gateway_plugin.api.admission import RequestScope
-from gateway_plugin.api.http.dashboard import dashboard_routes
+from gateway_plugin.api.admission import Admission
 from gateway_plugin.api.http.handling import error_response, json_response
 from gateway_plugin.api.http.json_methods import json_route
-from gateway_plugin.api.http.proxy import proxy_routes
-from gateway_plugin.api.method import Method
+from gateway_plugin.api.methods.method import Method
 from gateway_plugin.api.tracing import http_spans
+from gateway_plugin.config import Config
 from gateway_plugin.config.server import TlsConfig
 from gateway_plugin.errors import InvalidInput, NotFound
-from gateway_plugin.server.gateway import Gateway
-from gateway_plugin.telemetry.scrape import scrape
+from gateway_plugin.telemetry.scrape import Scrape
 
 if TYPE_CHECKING:
-    from gateway_plugin.telemetry.tracing import Tracing
+    from gateway_plugin.api.tracing.spans import Tracing
 
 
 class HttpServer:
+    """Serves `routes`, and each of `methods` that has an HTTP path."""
+
     def __init__(
-        self, gateway: Gateway, methods: Sequence[Method], tracing: "Tracing | None"
+        self,
+        config: Config,
+        admission: Admission,
+        methods: Sequence[Method],
+        routes: Sequence[web.RouteDef],
+        scrape: Callable[[], Awaitable[Scrape]],
+        tracing: "Tracing | None",
     ) -> None:
-        self._gateway = gateway
+        self._config = config.server
+        self._admission = admission
+        self._scrape = scrape
+        self._draining = False
         app = web.Application(middlewares=[http_spans(tracing)] if tracing else [])
-        app.add_routes(proxy_routes(gateway))
-        app.add_routes(dashboard_routes(gateway))
-        app.add_routes(json_route(gateway, one, one.http_path) for one in methods if one.http_path)
+        app.add_routes(routes)
+        app.add_routes(
+            json_route(admission, one, one.http_path) for one in methods if one.http_path
+        )
         app.add_routes(
             [
                 web.get("/healthz", self._alive),
@@ -46,12 +56,12 @@ class HttpServer:
             # A client that leaves cancels its handler, which closes the request to the node.
             handler_cancellation=True,
             # aiohttp waits this long twice before it cancels a handler.
-            shutdown_timeout=max(gateway.config.server.drain_seconds / 2, 0.01),
+            shutdown_timeout=max(config.server.drain_seconds / 2, 0.01),
         )
 
-    async def start(self) -> int:
-        """Listen, and return the port."""
-        config = self._gateway.config.server
+    async def start(self) -> str:
+        """Listen, and return the URL."""
+        config = self._config
         await self._runner.setup()
         site = web.TCPSite(
             self._runner,
@@ -59,35 +69,37 @@ class HttpServer:
             config.http_port,
             ssl_context=tls_context(config.tls) if config.tls else None,
             backlog=2048,
-            reuse_port=self._gateway.worker.count > 1,
+            reuse_port=config.workers > 1,
         )
         try:
             await site.start()
         except OSError as error:
             address = config.address(config.http_port)
             raise InvalidInput(f"cannot listen on {address}: try another --http-port") from error
-        return int(self._runner.addresses[0][1])
+        return (
+            f"{'https' if config.tls else 'http'}://{config.address(self._runner.addresses[0][1])}"
+        )
 
     async def stop(self) -> None:
+        self._draining = True
         await self._runner.cleanup()
 
     async def _alive(self, _: web.Request) -> web.Response:
         return json_response({"status": "ok"})
 
     async def _ready(self, _: web.Request) -> web.Response:
-        if self._gateway.draining:
+        if self._draining:
             return json_response({"status": "draining"}, 503)
         return json_response({"status": "ready"})
 
     async def _metrics(self, _: web.Request) -> web.Response:
-        families = await scrape(self._gateway.metrics.registry, self._gateway.worker)
         headers = {"content-type": CONTENT_TYPE_PLAIN_0_0_4}
-        return web.Response(body=generate_latest(families), headers=headers)
+        return web.Response(body=generate_latest(await self._scrape()), headers=headers)
 
     async def _unknown(self, request: web.Request) -> web.Response:
-        with RequestScope(self._gateway, "http:unknown") as visit:
+        with self._admission.scope("http:unknown") as scope:
             raise NotFound(f"there is no {request.method} {request.path[:100]}")
-        return error_response(visit)
+        return error_response(scope)
 
 
 def tls_context(tls: TlsConfig) -> ssl.SSLContext:

@@ -5,21 +5,21 @@ from dataclasses import asdict
 from typing import Any
 
 from assay.v1 import admin_pb2 as pb
-from gateway_plugin.api.method import Context, Method
+from gateway_plugin.api.methods.method import Context, Method
 from gateway_plugin.artifacts.artifact import KINDS, Artifact, Kind, kind_named
 from gateway_plugin.artifacts.listing import list_versions
 from gateway_plugin.artifacts.slot import Slot
-from gateway_plugin.artifacts.store import open_verified
+from gateway_plugin.artifacts.store import Store, open_verified
 from gateway_plugin.config.server import Role
-from gateway_plugin.server.gateway import Gateway
+from gateway_plugin.runtime.runtime import Runtime
 
 
 class Admin:
     """Its methods read and load files, so they run in a thread."""
 
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-        self._store = gateway.store
+    def __init__(self, store: Store, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._store = store
 
     def list_versions(self, request: pb.ListVersionsRequest) -> pb.ListVersionsResponse:
         response = pb.ListVersionsResponse()
@@ -45,7 +45,7 @@ class Admin:
 
     def _slot(self, kind: Kind) -> Slot[Any] | None:
         """None for a kind that is served elsewhere, as by Triton, which follows the same store."""
-        return next((slot for slot in self._gateway.slots if slot.kind == kind), None)
+        return next((slot for slot in self._runtime.slots if slot.kind == kind), None)
 
     def _try_loading(self, artifact: Artifact) -> None:
         if slot := self._slot(artifact.kind):
@@ -61,8 +61,8 @@ class Admin:
         return self._serving(kind)
 
 
-def methods(gateway: Gateway) -> list[Method]:
-    admin = Admin(gateway)
+def methods(store: Store, runtime: Runtime) -> list[Method]:
+    admin = Admin(store, runtime)
     service = pb.DESCRIPTOR.services_by_name["AdminService"].methods_by_name
 
     def in_thread(name: str, handle: Any) -> Method:

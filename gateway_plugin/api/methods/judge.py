@@ -3,23 +3,24 @@
 from collections.abc import Sequence
 
 from assay.v1 import judge_pb2 as pb
-from gateway_plugin.api.method import Context, Method
+from gateway_plugin.api.methods.method import Context, Method
 from gateway_plugin.config.server import Role
 from gateway_plugin.errors import InvalidInput, PermissionDenied, TooLarge
 from gateway_plugin.judging.verdict import Peer, Submission, Verdict
-from gateway_plugin.server.gateway import Gateway
+from gateway_plugin.learning.recorder import Recorder
+from gateway_plugin.runtime.scoring import Scorer
 
 _MOST_PEERS = 64
 
 
-def methods(gateway: Gateway) -> list[Method]:
+def methods(scorer: Scorer, recorder: Recorder) -> list[Method]:
     async def judge(requests: Sequence[pb.ScoreRequest], context: Context) -> list[Verdict]:
         settings = {(one.tier or None, _budget(one)) for one in requests} or {(None, None)}
         if len(settings) > 1:
             raise InvalidInput("the requests of a batch must agree on `tier` and `budget_ms`")
         [(tier, budget_ms)] = settings
         submissions = [_submission(one, place, len(requests)) for place, one in enumerate(requests)]
-        return await gateway.scorer.score(
+        return await scorer.score(
             submissions, tier=tier, budget_ms=budget_ms, deadline=context.deadline
         )
 
@@ -37,13 +38,13 @@ def methods(gateway: Gateway) -> list[Method]:
         if bool(request.request_id) == request.HasField("answer"):
             raise InvalidInput("give `request_id` or `answer`")
         if request.request_id:
-            await gateway.recorder.rate(context.caller, request.request_id, request.score)
+            await recorder.rate(context.caller, request.request_id, request.score)
             return pb.FeedbackResponse()
         # Feedback on an answer moves the scores that nodes are paid by.
         if Role.ADMIN not in context.caller.roles:
             raise PermissionDenied(f"the key {context.caller.name} lacks the admin role")
         [verdict] = await judge([request.answer], context)
-        return pb.FeedbackResponse(weights=await gateway.scorer.learn(verdict, request.score))
+        return pb.FeedbackResponse(weights=await scorer.learn(verdict, request.score))
 
     service = pb.DESCRIPTOR.services_by_name["JudgeService"].methods_by_name
     return [

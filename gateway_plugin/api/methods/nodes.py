@@ -1,14 +1,15 @@
 """assay.v1.NodeService."""
 
 import time
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 
 from pydantic import ValidationError
 
 from assay.v1 import nodes_pb2 as pb
-from gateway_plugin.api.method import Context, Method
 from gateway_plugin.api.methods.judge import score_response
-from gateway_plugin.api.names import acting_for, owner_name, valid_id, valid_name
+from gateway_plugin.api.methods.method import Context, Method
+from gateway_plugin.api.methods.names import acting_for, owner_name, valid_id, valid_name
 from gateway_plugin.config import Config
 from gateway_plugin.config.allow_list import is_allowed
 from gateway_plugin.config.models import NodeConfig
@@ -16,57 +17,59 @@ from gateway_plugin.config.server import Role
 from gateway_plugin.errors import InvalidInput, NotFound, PermissionDenied
 from gateway_plugin.fileio.schema import describe
 from gateway_plugin.network.ledger import members
-from gateway_plugin.network.membership import NodeRow, configured_names
+from gateway_plugin.network.ledger.writer import LedgerWriter
+from gateway_plugin.network.membership import Membership, NodeRow, configured_names
 from gateway_plugin.network.relay import Relay, RelayedOutputs
 from gateway_plugin.runtime.access import Caller
-from gateway_plugin.server.gateway import Gateway
+from gateway_plugin.storage.threaded import ThreadedDatabase
 
 _MOST_OUTPUTS = 64
 _LONGEST_FIELD = 2000
 
 
-class Nodes:
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-        self._books = gateway.network.books
-        self._roster = gateway.network.roster
-        self._relay = Relay(gateway.network, gateway.scorer)
+@dataclass(frozen=True)
+class NodeService:
+    database: ThreadedDatabase
+    writer: LedgerWriter
+    membership: Membership
+    relay: Relay
+    config: Callable[[], Config]
 
     async def register(self, request: pb.RegisterRequest, context: Context) -> pb.RegisterResponse:
-        config, name = self._gateway.config, valid_name(request.node, "node")
+        config, name = self.config(), valid_name(request.node, "node")
         account = request.payout_account and valid_name(request.payout_account, "payout_account")
         if name in configured_names(config):
             raise PermissionDenied(f"the name {name} belongs to one of the operator's nodes")
         listing = _listing(request, context.caller, config)
         owner, lease = owner_name(context.caller, name), config.network.lease_seconds
-        await self._books.write(
+        await self.database.write(
             lambda ledger: members.register(
                 ledger, name, owner, account, listing, time.time() + lease
             )
         )
-        await self._books.refresh()
+        await self.writer.refresh()
         return pb.RegisterResponse(lease_seconds=lease)
 
     async def heartbeat(
         self, request: pb.HeartbeatRequest, context: Context
     ) -> pb.HeartbeatResponse:
         name, owner = valid_name(request.node, "node"), acting_for(context.caller)
-        lease = self._gateway.config.network.lease_seconds
-        await self._books.write(
+        lease = self.config().network.lease_seconds
+        await self.database.write(
             lambda ledger: members.renew(ledger, name, owner, time.time() + lease)
         )
-        standings = map(_standing, self._roster.rows_of(name))
+        standings = map(_standing, self.membership.rows_of(name))
         return pb.HeartbeatResponse(lease_seconds=lease, standings=standings)
 
     async def drain(self, request: pb.DrainRequest, context: Context) -> pb.DrainResponse:
         name, owner = valid_name(request.node, "node"), acting_for(context.caller)
-        await self._books.write(lambda ledger: members.drain(ledger, name, owner))
-        await self._books.refresh()
+        await self.database.write(lambda ledger: members.drain(ledger, name, owner))
+        await self.writer.refresh()
         return pb.DrainResponse()
 
     async def list_nodes(self, _: pb.ListNodesRequest, __: Context) -> pb.ListNodesResponse:
-        await self._books.refresh()
-        return pb.ListNodesResponse(standings=map(_standing, self._roster.table()))
+        await self.writer.refresh()
+        return pb.ListNodesResponse(standings=map(_standing, self.membership.table()))
 
     async def submit(
         self, request: pb.SubmitOutputsRequest, context: Context
@@ -77,9 +80,9 @@ class Nodes:
         }
         if not 0 < len(outputs) == len(request.outputs) <= _MOST_OUTPUTS:
             raise InvalidInput(f"give 1 to {_MOST_OUTPUTS} `outputs`, each from a different node")
-        config = self._gateway.config
+        config = self.config()
         _check_model(request.model, context.caller, config)
-        delivery = RelayedOutputs(
+        relayed = RelayedOutputs(
             valid_id(request.request_id, "request_id"),
             request.model,
             request.query,
@@ -87,21 +90,19 @@ class Nodes:
             request.reference,
             private=not context.caller.fan_out,
         )
-        verdicts, duplicate = await self._relay.submit(delivery, config)
+        verdicts, duplicate = await self.relay.submit(relayed, config)
         scores = {node: score_response(verdict) for node, verdict in verdicts.items()}
         return pb.SubmitOutputsResponse(scores=scores, duplicate=duplicate)
 
-
-def methods(gateway: Gateway) -> list[Method]:
-    nodes = Nodes(gateway)
-    service = pb.DESCRIPTOR.services_by_name["NodeService"].methods_by_name
-    return [
-        Method(service["Register"], nodes.register, Role.NODE),
-        Method(service["Heartbeat"], nodes.heartbeat, Role.NODE),
-        Method(service["Drain"], nodes.drain, Role.NODE),
-        Method(service["ListNodes"], nodes.list_nodes, Role.RELAY),
-        Method(service["SubmitOutputs"], nodes.submit, Role.RELAY),
-    ]
+    def methods(self) -> list[Method]:
+        service = pb.DESCRIPTOR.services_by_name["NodeService"].methods_by_name
+        return [
+            Method(service["Register"], self.register, Role.NODE),
+            Method(service["Heartbeat"], self.heartbeat, Role.NODE),
+            Method(service["Drain"], self.drain, Role.NODE),
+            Method(service["ListNodes"], self.list_nodes, Role.RELAY),
+            Method(service["SubmitOutputs"], self.submit, Role.RELAY),
+        ]
 
 
 def _standing(row: NodeRow) -> pb.NodeStanding:

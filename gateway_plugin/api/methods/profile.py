@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 
 from assay.v1 import profile_pb2 as pb
-from gateway_plugin.api.method import Context, Method
+from gateway_plugin.api.methods.method import Context, Method
 from gateway_plugin.artifacts.artifact import MIRT, SAE
 from gateway_plugin.artifacts.slot import Loaded
 from gateway_plugin.config.server import Role
@@ -13,12 +13,12 @@ from gateway_plugin.errors import NotFound
 from gateway_plugin.profiles.abilities import Abilities
 from gateway_plugin.profiles.gaps import KnownGaps
 from gateway_plugin.runtime.access import Caller
-from gateway_plugin.server.gateway import Gateway
+from gateway_plugin.runtime.runtime import Runtime
 
 
-def methods(gateway: Gateway) -> list[Method]:
-    mirt = gateway.watch(MIRT, Abilities.load)
-    sae = gateway.watch(SAE, KnownGaps.load)
+def methods(runtime: Runtime) -> list[Method]:
+    mirt = runtime.watch(MIRT, Abilities.load)
+    sae = runtime.watch(SAE, KnownGaps.load)
     # Prompts take turns, so that they cannot fill the thread pool or the cores that route.
     reading = asyncio.Lock()
 

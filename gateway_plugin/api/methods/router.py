@@ -1,10 +1,11 @@
 """assay.v1.RouterService."""
 
 from assay.v1 import router_pb2 as pb
-from gateway_plugin.api.method import Context, Method, Reply
+from gateway_plugin.api.methods.method import Context, Method, Reply
 from gateway_plugin.config import Config
 from gateway_plugin.config.server import Role
 from gateway_plugin.errors import InvalidInput, TooLarge
+from gateway_plugin.proxy.request import affinity_of
 from gateway_plugin.routing.decision import (
     MAX_QUALITY,
     NO_NEEDS,
@@ -16,13 +17,18 @@ from gateway_plugin.routing.decision import (
     parse_quality,
 )
 from gateway_plugin.runtime.access import Caller
-from gateway_plugin.server.gateway import Gateway
+from gateway_plugin.runtime.runtime import Runtime
+from gateway_plugin.telemetry.metrics import Metrics
 
 
-def methods(gateway: Gateway) -> list[Method]:
+def methods(runtime: Runtime, metrics: Metrics) -> list[Method]:
     async def route(request: pb.RouteRequest, context: Context) -> Reply:
-        query = _query(request, gateway.config, context.caller)
-        return _response(await gateway.route(query, context.caller, context.deadline))
+        snapshot = runtime.snapshot
+        query = _query(request, snapshot.config, context.caller)
+        affinity = affinity_of(context.caller, query.turns[0])
+        decision, mode = await snapshot.route(query, affinity, context.deadline)
+        metrics.count_decision(decision, mode, decision.model, decision.baseline)
+        return _response(decision)
 
     service = pb.DESCRIPTOR.services_by_name["RouterService"].methods_by_name
     return [Method(service["Route"], route, Role.CLIENT, "/v1/route")]
@@ -70,15 +76,4 @@ def _needs(asked: pb.Needs, ceiling: float | None, allowed: frozenset[str] | Non
 
 
 def _response(decision: Decision) -> Reply:
-    candidates = [
-        {
-            "model": model,
-            "quality": quality,
-            "cost": cost,
-            "evidence": evidence,
-            "output_tokens": output_tokens,
-            "excluded": excluded,
-        }
-        for model, quality, cost, evidence, output_tokens, excluded in decision.candidates
-    ]
-    return decision._asdict() | {"candidates": candidates}
+    return decision._asdict() | {"candidates": [one._asdict() for one in decision.candidates]}

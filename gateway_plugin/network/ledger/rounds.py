@@ -56,7 +56,7 @@ def open_rounds(
     transaction: Transaction,
     records: Sequence[Record],
     policy: ConsensusConfig,
-    lots: random.Random,
+    rng: random.Random,
     now: float,
 ) -> list[Record]:
     """Hold back the records that are for evaluators, where there is a quorum; return the rest."""
@@ -70,14 +70,14 @@ def open_rounds(
             rest.append(record)
             continue
         waiting += 1
-        round_id, deadline = lots.randbytes(16).hex(), now + policy.deadline_seconds
+        round_id, deadline = rng.randbytes(16).hex(), now + policy.deadline_seconds
         transaction.run(
             "INSERT INTO rounds VALUES (?, ?, ?, ?, ?, NULL)",
             *(round_id, now, deadline, deadline, _RECORD.dump(record)),
         )
         transaction.run_many(
             "INSERT INTO ballots VALUES (?, ?, NULL, NULL)",
-            [(round_id, name) for name in draw_panel(policy.rule, present, policy.panel, lots)],
+            [(round_id, name) for name in draw_panel(policy.rule, present, policy.panel, rng)],
         )
     return rest
 

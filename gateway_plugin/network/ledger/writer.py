@@ -1,4 +1,4 @@
-"""The ledger as a running gateway uses it: written in batches, and read, on a thread of its own.
+"""Writes work and scores to the ledger in batches, and reads back what all replicas wrote.
 
 No request waits for it. While it is down, work keeps adding up here and the last view stands.
 """
@@ -9,10 +9,8 @@ import random
 import secrets
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 from gateway_plugin.config import Config
 from gateway_plugin.errors import AssayError
@@ -21,23 +19,23 @@ from gateway_plugin.network.ledger.documents import BANS, BOARDS, POLICY, revisi
 from gateway_plugin.network.ledger.journal import Record
 from gateway_plugin.network.ledger.members import Member
 from gateway_plugin.network.ledger.retention import prune
-from gateway_plugin.network.metrics import NetworkMetrics
 from gateway_plugin.network.reputation.scoreboard import Scoreboard
 from gateway_plugin.network.rewards.tallies import Work
-from gateway_plugin.storage.database import Database, Transaction
+from gateway_plugin.storage.database import Transaction
+from gateway_plugin.storage.threaded import ThreadedDatabase
+from gateway_plugin.telemetry.metrics import Metrics
 
 _REST_SECONDS = 0.1
 _POLL_SECONDS = 0.3
 _PRUNE_SECONDS = 60.0
 _MOST_PENDING_SCORES = 4096
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
 class LedgerView:
-    """What all replicas have made of the network, as of one `revision` of the ledger."""
+    """The reputations, bans, members and evaluators in the ledger, at one `revision`."""
 
     revision: int = 0
     boards: dict[str, Scoreboard] = field(default_factory=dict)
@@ -50,6 +48,8 @@ class LedgerView:
 
 @dataclass(slots=True)
 class Batch:
+    """Work and scores that are written in one transaction. `owners` holds each node's key."""
+
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     work: dict[tuple[str, str], Work] = field(default_factory=dict)
     owners: dict[str, str] = field(default_factory=dict)
@@ -60,54 +60,53 @@ class Batch:
         return self.work.setdefault((model, node), Work(model, node))
 
 
-def enter(transaction: Transaction, batch: Batch, config: Config, now: float) -> None:
-    """Post a batch, less the records that go before evaluators first."""
-    network, lots = config.network, random.SystemRandom()
-    fresh = rounds.open_rounds(transaction, batch.records, network.consensus, lots, now)
+def post_batch(transaction: Transaction, batch: Batch, config: Config, now: float) -> None:
+    """Write a batch. Scores that evaluators are to vote on open a round, and are written later."""
+    network, rng = config.network, random.SystemRandom()
+    fresh = rounds.open_rounds(transaction, batch.records, network.consensus, rng, now)
     work = list(batch.work.values())
     journal.post(transaction, work, batch.owners, fresh, network.reputation, now)
 
 
 class LedgerWriter:
+    """Work and scores collect in `pending`. `on_view` gets the ledger's state after each write."""
+
     def __init__(
         self,
-        database: Database,
-        config: Config,
-        metrics: NetworkMetrics,
+        database: ThreadedDatabase,
+        config: Callable[[], Config],
+        metrics: Metrics,
         on_view: Callable[[LedgerView], None],
     ) -> None:
         self.config = config
         self.pending = Batch()
         self._database = database
-        self._metrics = metrics
         self._on_view = on_view
-        self._thread = ThreadPoolExecutor(1, "ledger")
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._urgent = asyncio.Event()
         self._receipt = f"writer {secrets.token_hex(8)}"
         self._posting: Batch | None = None
         self._view = LedgerView()
-        self._kept_for: Config | None = None
-        self._kept_at = 0.0
+        self._pruned_for: Config | None = None
+        self._pruned_at = 0.0
         self._failed_at = 0.0
         self._up = True
-        metrics.pending.set_function(lambda: len(self.pending.records))
-        metrics.ledger_up.set_function(lambda: self._up)
+        self._dropped = metrics.counter(
+            "ledger_dropped_scores", "Scores lost while the ledger was down."
+        )
+        self._rounds = metrics.counter("consensus_rounds", "Rounds that have closed.", "result")
+        waiting = metrics.gauge("ledger_pending_scores", "Scores waiting to be written.")
+        waiting.set_function(lambda: len(self.pending.records))
+        up = metrics.gauge("ledger_up", "0 while the ledger cannot be used.")
+        up.set_function(lambda: self._up)
 
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
             if len(self.pending.records) < _MOST_PENDING_SCORES:
                 self.pending.records.append(record)
             else:
-                self._metrics.dropped.inc()
+                self._dropped.inc()
         self._urgent.set()
-
-    async def read(self, action: Callable[[Transaction], T]) -> T:
-        return await self._transact(action, write=False)
-
-    async def write(self, action: Callable[[Transaction], T]) -> T:
-        """It is on disk when this returns."""
-        return await self._transact(action, write=True)
 
     async def run(self) -> None:
         while True:
@@ -120,10 +119,10 @@ class LedgerWriter:
 
     async def sync(self) -> None:
         """Write what is pending, and read what has changed. A failure is logged, not raised."""
-        async with self._turn:
+        async with self._lock:
             try:
                 await self._post()
-                await self._look()
+                await self._read()
             except Exception as error:
                 if self._up:
                     expected = isinstance(error, AssayError)
@@ -136,26 +135,19 @@ class LedgerWriter:
 
     async def refresh(self) -> None:
         """Read what has changed, without waiting for the next poll."""
-        async with self._turn:
-            await self._look()
+        async with self._lock:
+            await self._read()
 
-    async def close(self) -> None:
+    async def flush(self) -> None:
+        """Write a batch whose last try failed, and then what is pending."""
         if self._posting:
             await self.sync()
         await self.sync()
-        await asyncio.wrap_future(self._thread.submit(self._database.close))
-        self._thread.shutdown()
-
-    async def _transact(self, action: Callable[[Transaction], T], *, write: bool) -> T:
-        def run() -> T:
-            with self._database.transaction(write=write) as transaction:
-                return action(transaction)
-
-        return await asyncio.wrap_future(self._thread.submit(run))
 
     async def _post(self) -> None:
-        config = self.config
-        upkeep = self._kept_for is not config or time.monotonic() - self._kept_at > _PRUNE_SECONDS
+        config = self.config()
+        overdue = time.monotonic() - self._pruned_at > _PRUNE_SECONDS
+        upkeep = overdue or self._pruned_for is not config
         if self._posting is None:
             if not (self.pending.work or self.pending.records or self._view.rounds_due or upkeep):
                 return
@@ -171,24 +163,24 @@ class LedgerWriter:
             if upkeep:
                 POLICY.put(transaction, config.network.rewards)
                 prune(transaction, config.ledger, now)
-            enter(transaction, batch, config, now)
+            post_batch(transaction, batch, config, now)
             closed = rounds.close_due(transaction, config.network.consensus, now)
             if closed:
                 journal.post(transaction, [], {}, closed, config.network.reputation, now)
             return closed
 
-        for record in await self.write(post):
+        for record in await self._database.write(post):
             agreed = record.score.judge == rounds.CONSENSUS
-            self._metrics.rounds.labels("agreed" if agreed else "no_quorum").inc()
+            self._rounds.labels("agreed" if agreed else "no_quorum").inc()
         self._posting = None
         if upkeep:
-            self._kept_for, self._kept_at = config, time.monotonic()
+            self._pruned_for, self._pruned_at = config, time.monotonic()
 
-    async def _look(self) -> None:
-        # No heartbeat could be written during an outage, so leases get the time to be renewed.
-        lease = self.config.network.lease_seconds
+    async def _read(self) -> None:
+        # No heartbeat could be written during an outage, so reserve_nodes get the time to be renewed.
+        lease = self.config().network.lease_seconds
         recovering = self._failed_at and time.monotonic() - self._failed_at < lease
-        view = await self.read(lambda transaction: _read_view(transaction, self._view))
+        view = await self._database.read(lambda transaction: _read_view(transaction, self._view))
         if recovering:
             known = {member.name: member for member in (*self._view.members, *view.members)}
             view = replace(view, members=list(known.values()), members_fingerprint=None)

@@ -2,8 +2,8 @@ import time
 from collections import Counter
 
 from gateway_plugin.config.models import ModelConfig
-from gateway_plugin.nodes.fleet import Fleet, leases
-from gateway_plugin.nodes.picking import preference
+from gateway_plugin.nodes.fleet import Fleet
+from gateway_plugin.nodes.picking import preference, reserve_nodes
 from gateway_plugin.processes.worker import Worker
 
 CONVERSATIONS = [str(number).encode() for number in range(900)]
@@ -13,7 +13,7 @@ def nodes_named(names, worker=None, **settings):
     listed = [{"name": name, "url": "http://127.0.0.1:1/v1", **settings} for name in names]
     fleet = Fleet(worker or Worker())
     fleet.configure({"m": ModelConfig(cost_weight=1, nodes=listed)})
-    return fleet.speaking("m", "chat")
+    return fleet.nodes_for("m", "chat")
 
 
 def homes(nodes):
@@ -37,17 +37,17 @@ def test_weight_sets_the_share():
 def test_a_busy_home_gives_way_to_the_least_loaded():
     nodes = nodes_named("abc")
     for _ in range(30):
-        next(leases([nodes], b"one conversation"))
+        next(reserve_nodes([nodes], b"one conversation"))
     loads = [node.health.in_flight for node in nodes]
     assert max(loads) - min(loads) <= 5
 
 
 def test_workers_share_a_nodes_limit(tmp_path):
     first, second = (nodes_named("a", Worker(i, 2, tmp_path), max_concurrency=1) for i in (0, 1))
-    assert list(leases([first], b"")) == first
-    assert list(leases([second], b"")) == []
+    assert list(reserve_nodes([first], b"")) == first
+    assert list(reserve_nodes([second], b"")) == []
     nodes_named("a", Worker(0, 2, tmp_path))  # The first worker is replaced, and holds nothing.
-    assert list(leases([second], b"")) == second
+    assert list(reserve_nodes([second], b"")) == second
 
 
 def test_a_tripped_node_comes_last_and_then_gets_one_trial():
@@ -56,7 +56,7 @@ def test_a_tripped_node_comes_last_and_then_gets_one_trial():
     for _ in range(3):
         assert not tripped.health.tripped(now)
         tripped.health.failed(now, threshold=3, pause=100)
-    assert list(leases([[tripped], [other]], b"")) == [other, tripped]
+    assert list(reserve_nodes([[tripped], [other]], b"")) == [other, tripped]
 
     later = now + 101
     assert not tripped.health.tripped(later)
@@ -70,7 +70,7 @@ def test_an_idle_node_of_low_weight_does_not_draw_the_overflow():
     nodes = nodes_named("abc")
     nodes[2].weight = 0.04
     for _ in range(20):
-        next(leases([nodes[:2]], b"one conversation"))
+        next(reserve_nodes([nodes[:2]], b"one conversation"))
     for _ in range(20):
         nodes[0].health.acquire(None, 0)
     assert homes(nodes).count("c") < 40

@@ -1,14 +1,13 @@
 """The built-in page. Its files hold no data, so only the overview asks for a key."""
 
+from collections.abc import Awaitable, Callable
 from importlib.resources import files
 
 from aiohttp import web
 
-from gateway_plugin.api.admission import RequestScope
-from gateway_plugin.api.http.dashboard.overview import overview
+from gateway_plugin.api.admission import Admission
 from gateway_plugin.api.http.handling import admit, error_response, json_response
 from gateway_plugin.config.server import Role
-from gateway_plugin.server.gateway import Gateway
 
 _FILES = {
     "/": ("page.html", "text/html"),
@@ -27,7 +26,9 @@ _HEADERS = {
 }
 
 
-def dashboard_routes(gateway: Gateway) -> list[web.RouteDef]:
+def dashboard_routes(
+    admission: Admission, overview: Callable[[], Awaitable[object]]
+) -> list[web.RouteDef]:
     def file(path: str, name: str, kind: str) -> web.RouteDef:
         body = files(__name__).joinpath(name).read_bytes()
 
@@ -37,12 +38,12 @@ def dashboard_routes(gateway: Gateway) -> list[web.RouteDef]:
         return web.get(path, send)
 
     async def state(request: web.Request) -> web.Response:
-        with RequestScope(gateway, "http:dashboard") as visit:
-            admit(gateway, visit, request, Role.ADMIN)
-            response = json_response(await overview(gateway))
+        with admission.scope("http:dashboard") as scope:
+            admit(scope, request, Role.ADMIN)
+            response = json_response(await overview())
             response.headers.update(_HEADERS)
             return response
-        return error_response(visit)
+        return error_response(scope)
 
     pages = [file(path, name, kind) for path, (name, kind) in _FILES.items()]
     return [*pages, web.get("/dashboard/overview", state)]

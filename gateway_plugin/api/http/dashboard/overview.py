@@ -1,17 +1,19 @@
 """What the page shows. Counts come from the metrics of all workers, so the two always agree."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import asdict
 
 from prometheus_client import Metric
 from prometheus_client.samples import Sample
 
 from gateway_plugin.artifacts.artifact import JUDGE
+from gateway_plugin.config import Config
+from gateway_plugin.network.membership import Membership
 from gateway_plugin.proxy.attempt import Outcome
+from gateway_plugin.runtime.runtime import Runtime
 from gateway_plugin.runtime.snapshot import Mode
-from gateway_plugin.server.gateway import Gateway
-from gateway_plugin.telemetry.scrape import scrape
+from gateway_plugin.telemetry.scrape import Scrape
 
 Row = dict[str, object]
 
@@ -43,23 +45,26 @@ class _Samples:
         return totals
 
 
-async def overview(gateway: Gateway) -> Row:
-    samples = _Samples((await scrape(gateway.metrics.registry, gateway.worker)).collect())
+async def overview(
+    runtime: Runtime, membership: Membership, scrape: Callable[[], Awaitable[Scrape]]
+) -> Row:
+    samples = _Samples((await scrape()).collect())
+    config = runtime.config()
     requests = samples.by("requests_total", "api", "code")
     traffic = [(code, count) for (api, code), count in requests.items() if api not in _NOT_TRAFFIC]
     return {
-        "workers": gateway.worker.count,
-        "config_error": gateway.reloader.error,
+        "workers": config.server.workers,
+        "config_error": runtime.config_error,
         "requests": sum(count for _, count in traffic),
         "failures": sum(count for code, count in traffic if code in _FAILURES),
         "spend": samples.total("spend_usd_total"),
-        "savings": _savings(samples, shadow=gateway.config.routing.shadow),
+        "savings": _savings(samples, shadow=config.routing.shadow),
         "score": samples.mean("score", source="live"),
         "scored": samples.total("score_count", source="live"),
         "drift": max(samples.values("route_drift"), default=None),
-        "models": _models(gateway, samples),
-        "nodes": _nodes(gateway, samples),
-        "artifacts": _artifacts(gateway),
+        "models": _models(config, samples),
+        "nodes": _nodes(membership, samples),
+        "artifacts": _artifacts(runtime),
     }
 
 
@@ -73,7 +78,7 @@ def _savings(samples: _Samples, shadow: bool) -> Row:
     }
 
 
-def _models(gateway: Gateway, samples: _Samples) -> list[Row]:
+def _models(config: Config, samples: _Samples) -> list[Row]:
     chosen = samples.by("route_decisions_total", "model")
     answers = samples.by("upstream_requests_total", "model", "outcome")
     return [
@@ -85,11 +90,11 @@ def _models(gateway: Gateway, samples: _Samples) -> list[Row]:
             "spend": samples.total("spend_usd_total", model=model),
             "first_token": samples.mean("time_to_first_token_seconds", model=model),
         }
-        for model in dict.fromkeys([*gateway.config.models, *sorted(name for (name,) in chosen)])
+        for model in dict.fromkeys([*config.models, *sorted(name for (name,) in chosen)])
     ]
 
 
-def _nodes(gateway: Gateway, samples: _Samples) -> list[Row]:
+def _nodes(membership: Membership, samples: _Samples) -> list[Row]:
     attempts = samples.by("upstream_requests_total", "model", "node", "outcome")
     available = samples.by("node_available", "model", "node")
     return [
@@ -100,13 +105,13 @@ def _nodes(gateway: Gateway, samples: _Samples) -> list[Row]:
             "faults": attempts[row.model, row.node, Outcome.FAILED]
             + attempts[row.model, row.node, Outcome.TIMED_OUT],
         }
-        for row in gateway.network.roster.table()
+        for row in membership.table()
     ]
 
 
-def _artifacts(gateway: Gateway) -> list[Row]:
+def _artifacts(runtime: Runtime) -> list[Row]:
     rows: list[Row] = []
-    slots = [(slot, "serving") for slot in gateway.slots] + [(gateway.snapshot.canary, "canary")]
+    slots = [(slot, "serving") for slot in runtime.slots] + [(runtime.snapshot.canary, "canary")]
     for slot, state in slots:
         kind = slot.kind.name
         if loaded := slot.loaded:
@@ -118,7 +123,7 @@ def _artifacts(gateway: Gateway) -> list[Row]:
             {"kind": kind, "version": version, "state": "refused", "note": str(refusal.error)}
             for version, refusal in slot.refusals.items()
         ]
-    if gateway.config.engines.judging == "triton":
+    if runtime.config().engines.judging == "triton":
         note = "Its own metrics name the version."
         rows.append({"kind": JUDGE.name, "version": "", "state": "on Triton", "note": note})
     return rows

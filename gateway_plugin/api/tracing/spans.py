@@ -16,7 +16,6 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Span, SpanKind, StatusCode
 
-from gateway_plugin.proxy.accounting import billed_tokens
 from gateway_plugin.proxy.attempt import Attempt, Outcome
 
 
@@ -45,7 +44,7 @@ class Tracing:
             set_status_on_exception=False,
         )
 
-    def observe(self, exchange: Attempt) -> None:
+    def observe(self, attempt: Attempt) -> None:
         """A span for an attempt that has ended, under its request's span or else its client's."""
         epoch = time.time() - time.monotonic()
 
@@ -54,39 +53,39 @@ class Tracing:
 
         in_request = trace.get_current_span().get_span_context().is_valid
         span = self._tracer.start_span(
-            f"chat {exchange.model}",
-            None if in_request else extract(exchange.call.headers),
+            f"chat {attempt.model}",
+            None if in_request else extract(attempt.request.headers),
             SpanKind.CLIENT,
-            _attributes(exchange),
-            start_time=nanoseconds(exchange.started),
+            _attributes(attempt),
+            start_time=nanoseconds(attempt.started),
         )
-        if exchange.first_event is not None:
-            span.add_event("first token", timestamp=nanoseconds(exchange.first_event))
-        if exchange.outcome not in (Outcome.OK, Outcome.CANCELLED):
-            span.set_attribute("error.type", exchange.outcome.value)
-            self.fail(span, exchange.fault)
-        span.end(nanoseconds(exchange.ended))
+        if attempt.first_event is not None:
+            span.add_event("first token", timestamp=nanoseconds(attempt.first_event))
+        if attempt.outcome not in (Outcome.OK, Outcome.CANCELLED):
+            span.set_attribute("error.type", attempt.outcome.value)
+            self.fail(span, attempt.fault)
+        span.end(nanoseconds(attempt.ended))
 
     @staticmethod
     def fail(span: Span, description: str) -> None:
         span.set_status(StatusCode.ERROR, description)
 
 
-def _attributes(exchange: Attempt) -> dict[str, str | int]:
+def _attributes(attempt: Attempt) -> dict[str, str | int]:
     attributes: dict[str, str | int] = {
         "gen_ai.operation.name": "chat",
-        "gen_ai.request.model": exchange.model,
-        "assay.request_id": exchange.call.id,
-        "assay.key": exchange.call.caller.name,
-        "assay.protocol": exchange.call.protocol.name,
-        "assay.mode": exchange.plan.mode.value,
-        "assay.node": exchange.node_name,
-        "assay.outcome": exchange.outcome.value,
+        "gen_ai.request.model": attempt.model,
+        "assay.request_id": attempt.request.id,
+        "assay.key": attempt.request.caller.name,
+        "assay.protocol": attempt.request.protocol.name,
+        "assay.mode": attempt.plan.mode.value,
+        "assay.node": attempt.node_name,
+        "assay.outcome": attempt.outcome.value,
     }
-    if exchange.outcome is Outcome.OK:
-        read, written = billed_tokens(exchange)
+    if attempt.outcome is Outcome.OK:
+        read, written = attempt.billed_tokens
         attributes |= {"gen_ai.usage.input_tokens": read, "gen_ai.usage.output_tokens": written}
-    if decision := exchange.plan.decision:
+    if decision := attempt.plan.decision:
         attributes |= {
             "assay.chosen": decision.model,
             "assay.reason": decision.reason.value,

@@ -3,30 +3,24 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import grpc
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from gateway_plugin.server.gateway import Gateway
-
 if TYPE_CHECKING:
-    from gateway_plugin.telemetry.tracing import Tracing
+    from gateway_plugin.api.tracing.spans import Tracing
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def open_tracing(gateway: Gateway) -> Iterator["Tracing | None"]:
-    """Leaving sends the spans that still wait."""
+def open_tracing() -> Iterator["Tracing | None"]:
+    """None when tracing is off. Leaving the block sends the spans that still wait."""
     tracing = _load() if _wanted() else None
-    if tracing is None:
-        yield None
-        return
-    gateway.observers.append(tracing.observe)
-    with closing(tracing):
+    with closing(tracing) if tracing else nullcontext():
         yield tracing
 
 
@@ -46,7 +40,7 @@ def _load() -> "Tracing | None":
         log.warning("traces are off: they go by OTLP over HTTP (port 4318), and not over gRPC")
         return None
     try:
-        from gateway_plugin.telemetry.tracing import Tracing
+        from gateway_plugin.api.tracing.spans import Tracing
     except ModuleNotFoundError as error:
         log.warning("traces are off, as they need the `otel` extra: %s", error)
         return None
