@@ -177,7 +177,7 @@ class LedgerWriter:
             self._pruned_for, self._pruned_at = config, time.monotonic()
 
     async def _read(self) -> None:
-        # No heartbeat could be written during an outage, so reserve_nodes get the time to be renewed.
+        # No heartbeat could be written during an outage, so leases get the time to be renewed.
         lease = self.config().network.lease_seconds
         recovering = self._failed_at and time.monotonic() - self._failed_at < lease
         view = await self._database.read(lambda transaction: _read_view(transaction, self._view))

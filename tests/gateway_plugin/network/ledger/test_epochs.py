@@ -5,11 +5,12 @@ import pytest
 
 from gateway_plugin.config.network import LedgerConfig, ReputationConfig, RewardsConfig
 from gateway_plugin.errors import Conflict, InvalidInput, NotFound, Unavailable
-from gateway_plugin.network.ledger import epochs, journal, migrations, statements
+from gateway_plugin.network.ledger import epochs, journal, statements
 from gateway_plugin.network.ledger.journal import Record, Texts
 from gateway_plugin.network.ledger.retention import prune
 from gateway_plugin.network.reputation.standing import Score
 from gateway_plugin.network.rewards.tallies import Work
+from gateway_plugin.storage import migrations
 from gateway_plugin.storage.postgres import Postgres
 from gateway_plugin.storage.sqlite import Sqlite
 
