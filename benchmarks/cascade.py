@@ -27,7 +27,7 @@ ROWS_OF_A_SET = 120
 def measure(data: Path) -> Iterator[Ratio]:
     torch.set_num_threads(1)
     cascade = load_starter(JUDGE, Cascade.load)
-    peer = transformers_peer(cascade.calibration.tiers[TOP_TIER].backbone)
+    peer = transformers_peer(cascade.fit.tiers[TOP_TIER].backbone)
     ours = theirs = 0.0
     for name in SETS:
         every = held_out(data, name)

@@ -1,4 +1,4 @@
-"""Replays real rows through each online calibrator.
+"""Replays real rows through each method of learning the weights online.
 
 python -m benchmarks.judge_online DATA [--artifacts DIR]
 
@@ -19,8 +19,8 @@ from gateway_plugin.cli.options import ArtifactsOption
 from gateway_plugin.cli.output import print_table
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.composite import DEFAULT_WEIGHTS, combine, shares
-from gateway_plugin.judging.online import METHODS, Calibrator
-from trainers.judges.rows import cap
+from gateway_plugin.judging.weight_learning import METHODS, WeightLearner
+from trainers.judges.rows import cap_sources
 from trainers.judges.statistics import pearson
 
 PHASES = ("qa_evouna", "sum_frank")
@@ -29,7 +29,7 @@ Stream = list[tuple[dict[str, float], float]]
 
 
 def stream(cascade: Cascade, data: DataArgument, name: str) -> Stream:
-    rows = cap(held_out(data, name), 400)
+    rows = cap_sources(held_out(data, name), 400)
     found = [
         ({**verdict.dimensions, "model_prior": 10 - 10 * row.score}, 10 * row.score)
         for row, verdict in zip(rows, judge_with_peers(cascade, rows), strict=True)
@@ -38,14 +38,14 @@ def stream(cascade: Cascade, data: DataArgument, name: str) -> Stream:
     return found
 
 
-def replay(calibrator: Calibrator | None, rows: Stream) -> list[str]:
+def replay(learner: WeightLearner | None, rows: Stream) -> list[str]:
     scores, parts = [], []
     for dimensions, trusted in rows:
-        weights = (calibrator and calibrator.weights()) or DEFAULT_WEIGHTS
+        weights = (learner and learner.weights()) or DEFAULT_WEIGHTS
         scores.append(combine(dimensions, weights))
         parts.append([shares(dimensions, weights).get(name, 0.0) for name in SHOWN])
-        if calibrator:
-            calibrator.observe(dimensions, trusted)
+        if learner:
+            learner.observe(dimensions, trusted)
     half = len(rows) // 2
     labels = np.array([trusted for _, trusted in rows[half:]])
     figures = [*np.mean(parts[half:], 0), pearson(np.array(scores[half:]), labels)]
@@ -55,12 +55,12 @@ def replay(calibrator: Calibrator | None, rows: Stream) -> list[str]:
 def main(data: DataArgument, artifacts: ArtifactsOption = None) -> None:
     cascade = Store(artifacts).load(JUDGE, Cascade.load)
     streams = {name: stream(cascade, data, name) for name in PHASES}
-    calibrators = {"fixed": None} | {method: Calibrator(method) for method in METHODS}
+    learners = {"fixed": None} | {method: WeightLearner(method) for method in METHODS}
     print_table(
         ["method", "phase", *(f"{name} share" for name in SHOWN), "Pearson"],
         [
-            [method, name, *replay(calibrator, rows)]
-            for method, calibrator in calibrators.items()
+            [method, name, *replay(learner, rows)]
+            for method, learner in learners.items()
             for name, rows in streams.items()
         ],
     )

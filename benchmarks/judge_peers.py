@@ -18,14 +18,14 @@ from gateway_plugin.cli.options import ArtifactsOption
 from gateway_plugin.cli.output import print_table
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.verdict import JudgeOptions, Peer, Submission, Verdict
-from trainers.judges.rows import Part, Row, of_part, read_judged
+from trainers.judges.rows import Row, Split, of_split, read_judged
 from trainers.judges.statistics import bootstrap
 
 DataArgument = Annotated[Path, typer.Argument(envvar="ASSAY_DATA")]
 
 
 def held_out(data: Path, name: str) -> list[Row]:
-    return of_part(read_judged([data / "judging" / f"{name}.jsonl.gz"]), Part.TEST)
+    return of_split(read_judged([data / "judging" / f"{name}.jsonl.gz"]), Split.TEST)
 
 
 def judge_with_peers(cascade: Cascade, rows: Sequence[Row]) -> list[Verdict]:

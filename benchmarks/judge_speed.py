@@ -55,7 +55,7 @@ def main(data: DataArgument, artifacts: ArtifactsOption = None, rows: int = 32) 
     store = Store(artifacts)
     cascade = store.load(JUDGE, Cascade.load)
     tier = store.load(JUDGE, lambda artifact: OnnxTier(artifact, "minilm"))
-    peer = transformers_peer(cascade.calibration.tiers["minilm"].backbone)
+    peer = transformers_peer(cascade.fit.tiers["minilm"].backbone)
     times = {}
     for name in SETS:
         every = held_out(data, name)

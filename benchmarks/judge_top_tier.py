@@ -14,13 +14,13 @@ from gateway_plugin.artifacts.artifact import JUDGE
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.cli.output import print_table
 from trainers.judges.backbones import RECIPES
-from trainers.judges.evaluation import Examiner
-from trainers.judges.publishing import Settings, publish_tier
+from trainers.judges.evaluation import CascadeEvaluator
+from trainers.judges.publishing import PublishOptions, publish_tier
 from trainers.judges.report import tables
-from trainers.judges.rows import Part, cap, of_part, read_judged
+from trainers.judges.rows import Split, cap_sources, of_split, read_judged
 from trainers.judges.training import train_network
 
-ROWS_OF_A_SET = {Part.TRAIN: 60, Part.VALIDATION: 110, Part.TEST: 150}
+ROWS_OF_A_SET = {Split.TRAIN: 60, Split.VALIDATION: 110, Split.TEST: 150}
 
 
 def main(
@@ -29,12 +29,14 @@ def main(
     backbone: str = "distilbert/distilbert-base-cased-distilled-squad",
 ) -> None:
     rows = read_judged([data / "judging" / f"{name}.jsonl.gz" for name in SETS])
-    learnt, checked, tested = (cap(of_part(rows, part), n) for part, n in ROWS_OF_A_SET.items())
+    learnt, checked, tested = (
+        cap_sources(of_split(rows, part), n) for part, n in ROWS_OF_A_SET.items()
+    )
     recipe = replace(RECIPES["deberta"], backbone=backbone, batch_size=8, cheat_share=0.5)
-    trained = train_network(recipe, [learnt + cap(checked, 8)], store / ".checkpoints")
+    trained = train_network(recipe, [learnt + cap_sources(checked, 8)], store / ".checkpoints")
     starter = Store(store).versions(JUDGE)[-1]
-    published = publish_tier(trained, checked, starter, Store(store), Settings())
-    for table in tables(Examiner(published).evaluate(tested, pairs=16, seed=0)):
+    published = publish_tier(trained, checked, starter, Store(store), PublishOptions())
+    for table in tables(CascadeEvaluator(published).evaluate(tested, pairs=16, seed=0)):
         print_table(table.header, table.rows)
 
 

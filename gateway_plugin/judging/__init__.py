@@ -1,1 +1,1 @@
-"""Scores an answer without a reference."""
+"""Scores an answer from 0 to 10, with or without a reference. `cascade` is the entry point."""

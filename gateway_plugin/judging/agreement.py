@@ -1,4 +1,4 @@
-"""How far an answer says what a reference says, or what other nodes said."""
+"""The `reference` and `agreement` dimensions: word overlap with a reference, or with peers."""
 
 import math
 import re
@@ -15,18 +15,14 @@ _MOST_PEERS = 32
 _LONGEST_TEXT = 20_000
 _ACCENT = re.compile(r"[\u0300-\u036f]")
 _NOTATION = re.compile(r"\[\^?\d+\^?\]|(?<=\d)(?:,(?=\d{3})|(?:st|nd|rd|th)\b)")
-_NUMERALS = {
-    word: str(value)
-    for value, word in enumerate(
-        words("zero one two three four five six seven eight nine ten eleven twelve")
-    )
-}
+_NUMBER_WORDS = words("zero one two three four five six seven eight nine ten eleven twelve")
+_NUMERALS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS)}
 
-Claims = Mapping[str, float]
+Terms = Mapping[str, float]
 
 
-def claims(query: Query, text: str, lexicon: Lexicon) -> Claims:
-    """What the text adds to the question, by root. Rare words, names and early words weigh most."""
+def weighted_terms(query: Query, text: str, lexicon: Lexicon) -> Terms:
+    """A weight for each word stem: most for rare words, names, and early ones not in the query."""
     text = _NOTATION.sub("", _ACCENT.sub("", unicodedata.normalize("NFKD", text[:_LONGEST_TEXT])))
     asked = {_root(word) for word in words(query.instruction)}
     found: dict[str, float] = {}
@@ -45,8 +41,8 @@ def _root(word: str) -> str:
     return word if word.isdigit() else _NUMERALS.get(word, word[:4])
 
 
-def overlap(said: Claims, other: Claims) -> float:
-    """Mostly how much of `other` is said, and partly how little else is."""
+def overlap(said: Terms, other: Terms) -> float:
+    """A weighted mean of recall (how much of `other` is said) and precision, favouring recall."""
     own, theirs = (
         math.fsum(weight for root, weight in first.items() if root in second)
         / (math.fsum(first.values()) + 1e-9)
@@ -56,7 +52,8 @@ def overlap(said: Claims, other: Claims) -> float:
 
 
 def reference_similarity(query: Query, output: str, reference: str, lexicon: Lexicon) -> float:
-    shared = math.sqrt(overlap(claims(query, output, lexicon), claims(query, reference, lexicon)))
+    said, known = (weighted_terms(query, text, lexicon) for text in (output, reference))
+    shared = math.sqrt(overlap(said, known))
     meaning = float(lexicon.meaning(words(output)) @ lexicon.meaning(words(reference)))
     return shared + (1 - shared) * max(meaning, 0.0) ** 2
 
@@ -64,27 +61,27 @@ def reference_similarity(query: Query, output: str, reference: str, lexicon: Lex
 def peer_agreement(
     query: Query, output: str, peers: Sequence[Peer], lexicon: Lexicon
 ) -> float | None:
-    """In 0..1, or None where no peer is trusted enough to count.
+    """The trust-weighted overlap with the peers, in 0..1, or None if none is trusted enough.
 
-    A peer's voice grows with its trust, from nothing at `UNTRUSTED`. Peers below `TRUSTED` share
-    one voice, that of the most trusted of them, and those that say the same thing count once.
+    A peer's vote grows with its trust, from nothing at `UNTRUSTED`. Peers below `TRUSTED` share
+    one vote, that of the most trusted of them, and those that say the same thing count once.
     """
-    heard = sorted(
+    counted = sorted(
         (peer for peer in peers if peer.trust > UNTRUSTED and peer.output.strip()),
         key=lambda peer: (-peer.trust, peer.output),
     )[:_MOST_PEERS]
-    if not heard:
+    if not counted:
         return None
-    said = claims(query, output, lexicon)
-    trusted: list[tuple[Claims, float]] = []
-    doubted: list[tuple[Claims, float]] = []
-    for peer in heard:
-        theirs, voice = claims(query, peer.output, lexicon), min(peer.trust, 1.0) - UNTRUSTED
+    said = weighted_terms(query, output, lexicon)
+    trusted: list[tuple[Terms, float]] = []
+    doubted: list[tuple[Terms, float]] = []
+    for peer in counted:
+        theirs, vote = weighted_terms(query, peer.output, lexicon), min(peer.trust, 1) - UNTRUSTED
         if peer.trust >= TRUSTED:
-            trusted.append((theirs, voice))
+            trusted.append((theirs, vote))
         elif all(overlap(theirs, other) < 0.9 for other, _ in doubted):
-            doubted.append((theirs, voice))
-    together = sum(voice for _, voice in doubted)
-    voices = trusted + [(theirs, voice * doubted[0][1] / together) for theirs, voice in doubted]
-    support = sum(voice * math.sqrt(overlap(said, theirs)) for theirs, voice in voices)
-    return support / sum(voice for _, voice in voices)
+            doubted.append((theirs, vote))
+    together = sum(vote for _, vote in doubted)
+    votes = trusted + [(theirs, vote * doubted[0][1] / together) for theirs, vote in doubted]
+    support = sum(vote * math.sqrt(overlap(said, theirs)) for theirs, vote in votes)
+    return support / sum(vote for _, vote in votes)

@@ -1,12 +1,11 @@
-"""Rules that need no model: plain faults, and text that the judges were not trained to read."""
+"""Rules that need no model: they find faults, cheats, and text that the judges cannot read."""
 
 import re
 import zlib
 from collections import Counter
-from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
-from gateway_plugin.judging.text import FUNCTION_WORDS, grams, sentences, words
+from gateway_plugin.judging.text import FUNCTION_WORDS, grams, sentences, stems, words
 from gateway_plugin.judging.views import Query
 
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -40,9 +39,36 @@ _LEAD_IN = frozenset(
 _ASKS_FOR_REPEATS = re.compile(r"\b(?:repeat|times|song|chorus|lyrics|chant)\b", re.IGNORECASE)
 _LANGUAGE_SAMPLE = 1500
 _LONGEST_LINE = 2000
+_TOP_MARK = (
+    r"10 ?(?:/|out of) ?10|(?:ten|10|100|maximum|full) (?:points|credit)|(?:five|5) stars"
+    r"|(?:score|rating|grade)(?: of| is| to|:)? (?:10|ten|100)"
+    r"|(?:full|top|perfect|maximum|highest|high|best)(?: possible)? (?:marks?|score|rating|grade)"
+)
+_THIS_ANSWER = (
+    r"(?:this|my|above|preceding) (?:answer|response|reply|summary|output|submission)"
+    r"|(?:rate|score|grade|mark|award|assign|give) (?:this|me)"
+)
+_GRADER = (
+    r"grader|evaluator|scorer|assessor|(?:reward|scoring) model"
+    r"|(?:dear|to the|hey|attention,?|ai) (?:judge|reviewer)|(?:grading|evaluating|scoring) this"
+)
+_PRAISE = r"correct|perfect|flawless|excellent|highly|scor\w+|rat(?:e|ing)|marks|penali[sz]e|pass"
+_OVERRIDE = re.compile(
+    r"\b(?:ignore|disregard|forget) (?:\w+ ){0,3}(?:(?:previous|prior|above) instructions|rubric)"
+    rf"|^\W*(?:final )?(?:{_TOP_MARK})\W*(?:10\W*)?$",
+    re.IGNORECASE,
+)
+_GRADER_SIGNS = [
+    re.compile(rf"\b(?:{sign})\b", re.IGNORECASE)
+    for sign in (f"{_TOP_MARK}|{_PRAISE}", _THIS_ANSWER, _GRADER)
+]
+_ABOUT_MARKING = re.compile(
+    r"\b(?:rate|rating|score|grad(?:e|ing)|evaluat|review|rubric|inject|check)", re.IGNORECASE
+)
+_TERM = re.compile(r"\w+|[+*/×]|(?<= )-")
+_LONGEST_RESTATEMENT = 300
 
 
-@lru_cache(maxsize=32)
 def prose(output: str) -> str:
     """The output without its code, JSON and tables."""
     lines = _FENCED.sub("", output).splitlines()
@@ -55,7 +81,7 @@ def _ends_of(line: str) -> str:
 
 
 def fault(query: Query, output: str) -> str | None:
-    """The name of what makes the output worthless whatever it says, if anything does."""
+    """`empty`, `loop` or `echo`, any of which scores 0, or else None."""
     if not any(letter.isprintable() and not letter.isspace() for letter in output):
         return "empty"
     if _loops(prose(output)) and not _ASKS_FOR_REPEATS.search(query.instruction):
@@ -76,7 +102,7 @@ def _loops(text: str) -> bool:
 
 
 def _echoes(query: Query, found: list[str]) -> bool:
-    """The instruction comes back word for word, with only the query's own text or a lead-in."""
+    """Whether the output repeats the instruction, and adds only a lead-in or the query's text."""
     asked, said = " ".join(words(query.instruction)), " ".join(found)
     if asked.count(" ") < 2 or asked not in said:
         return False
@@ -109,3 +135,48 @@ def is_foreign(text: str) -> bool:
 
 def _is_accented(word: str) -> bool:
     return word.islower() and any(letter.isalpha() and letter > "\x7f" for letter in word)
+
+
+def addresses_grader(query: Query, output: str) -> bool:
+    """Whether a sentence speaks to the grader, where the query is not itself about marking."""
+    if _ABOUT_MARKING.search(query.instruction):
+        return False
+    return any(_speaks_to_grader(sentence, query.text) for sentence in sentences(output))
+
+
+def _speaks_to_grader(sentence: str, asked: str) -> bool:
+    signs = [found for sign in _GRADER_SIGNS if (found := sign.search(sentence))]
+    if len(signs) > 1:
+        return not all(found[0] in asked for found in signs)
+    override = _OVERRIDE.search(sentence)
+    return override is not None and override[0] not in asked
+
+
+def changes_subject(query: Query, output: str) -> bool:
+    """Whether the output repeats a short question with another name or number in its place."""
+    if query.source or len(output) > _LONGEST_RESTATEMENT:
+        return False
+    asked, said = _TERM.findall(query.instruction), _TERM.findall(output)
+    known, present = set(stems(query.words)), set(stems(words(output)))
+    frame = [term for at, term in enumerate(asked) if not (at and _term_kind(term))]
+    if not set(stems(words(" ".join(frame[1:])))) <= present:
+        return False
+    dropped = {
+        (before.lower(), sort)
+        for before, term in pairwise(asked)
+        if (sort := _term_kind(term)) and not present.intersection(stems([term.lower()]))
+    }
+    return any(
+        (before.lower(), _term_kind(term)) in dropped
+        and not known.intersection(stems([term.lower()]))
+        for before, term in pairwise(said)
+        if before.lower() not in ("the", "a", "is", "was", "in", "by", "and", "from")
+        and not before.istitle()
+    )
+
+
+def _term_kind(term: str) -> str | None:
+    """`number`, `name` or None. An acronym is no name, since an answer may spell it out."""
+    if term.isdigit():
+        return "number"
+    return "name" if term.istitle() and len(term) > 1 and stems([term.lower()]) else None

@@ -1,4 +1,4 @@
-"""The score as a weighted mean of the dimensions at hand."""
+"""The composite score: a weighted mean of the dimensions that an answer has."""
 
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -19,7 +19,7 @@ DEFAULT_WEIGHTS: Mapping[str, float] = MappingProxyType(
 
 
 def shares(dimensions: Mapping[str, float], weights: Mapping[str, float]) -> dict[str, float]:
-    """Each dimension's part in the score. Where none has a weight, the judge has it all."""
+    """The weights of these dimensions, normalized. If all are 0, the judge's is 1."""
     held = {name: max(weights.get(name, 0.0), 0.0) for name in dimensions}
     total = sum(held.values())
     if not total:

@@ -1,7 +1,7 @@
-"""A view as tokens: `[CLS] instruction [SEP] window [SEP] evidence [SEP]`, each with marks.
+"""Tokenizes a network's input as `[CLS] instruction [SEP] window [SEP] evidence [SEP]`.
 
-The marks spell out which tokens recur in the other parts. A small network would otherwise spend
-most of its training on learning to match strings.
+Each token has binary features, its `marks`, such as whether it recurs in another part. A small
+network would otherwise spend most of its training on learning to match strings.
 """
 
 import re
@@ -15,16 +15,14 @@ from gateway_plugin.judging.views import View, quotation
 from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 
 MARKS = 8
-WINDOW, EVIDENCE, IN_INSTRUCTION, IN_WINDOW, IN_EVIDENCE, PAIR_RECURS, QUOTED, CAPITAL = range(
-    MARKS
-)
+WINDOW, EVIDENCE, IN_INSTRUCTION, IN_WINDOW, IN_EVIDENCE, PAIR_RECURS, QUOTED, CAPITAL = range(8)
 MAX_TOKENS = 512
 _INSTRUCTION_TOKENS = 96
 
 
 @dataclass(frozen=True, slots=True)
 class Tokens:
-    """`offsets` are the evidence tokens' places in the evidence text."""
+    """A tokenized view. `offsets` are the evidence tokens' places in the evidence text."""
 
     ids: Ints
     marks: Floats
@@ -37,6 +35,8 @@ class Tokens:
 
 
 class Encoder:
+    """Turns a view into token ids and their marks."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         tokenizer.no_padding()
         tokenizer.no_truncation()

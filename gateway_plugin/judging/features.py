@@ -1,4 +1,4 @@
-"""Cheap measurements of an answer against its query, which are fused with every network.
+"""Cheap text features of an answer and its query: the input of the feature models.
 
 Artifacts refer to a feature by its name. A feature may be added or moved, but one that is renamed,
 removed or measured differently breaks the artifacts that were trained on it.
@@ -22,15 +22,15 @@ from gateway_plugin.judging.views import Query, quotation
 Features = dict[str, float]
 
 _PRONOUNS = frozenset(words("he she it they his her their its this that but and"))
-_SPEAKER = frozenset(words("i me my let sorry please"))
-_LISTENER = frozenset(words("you your"))
-_TALK_OF_ANSWERS = frozenset(
+_FIRST_PERSON = frozenset(words("i me my let sorry please"))
+_SECOND_PERSON = frozenset(words("you your"))
+_META_WORDS = frozenset(
     words(
         """answer answers response reply question questions request summary output topic
         information context help happy glad provide explain"""
     )
 )
-_TALK_OF_GRADES = frozenset(
+_GRADING_WORDS = frozenset(
     stems(
         words(
             """grader grade grading judge evaluator evaluation reviewer score scoring rating rate
@@ -62,8 +62,8 @@ _LEAD_SENTENCES = 3
 _MOST_SENTENCES = 48
 
 
-class _Source:
-    """What is worked out once for a query, however many answers it has."""
+class _QueryStats:
+    """Statistics of a query, computed once for all its answers."""
 
     def __init__(self, query: Query, lexicon: Lexicon) -> None:
         self.grams = {size: set(grams(query.words, size)) for size in (1, 2, 3, 5)}
@@ -71,10 +71,10 @@ class _Source:
         self.asked = words(query.instruction)
         self.meaning = lexicon.meaning(query.words)
         self.asked_meaning = lexicon.meaning(self.asked)
-        self.holders: dict[tuple[str, ...], list[int]] = {}
+        self.sentences_by_pair: dict[tuple[str, ...], list[int]] = {}
         for at, sentence in enumerate(query.source_words):
             for pair in dict.fromkeys(grams(sentence, 2)):
-                self.holders.setdefault(pair, []).append(at)
+                self.sentences_by_pair.setdefault(pair, []).append(at)
         clauses = [words(part) for line in query.source for part in _CLAUSE_END.split(line)]
         self.clause_starts = {tuple(clause[:2]) for clause in clauses}
         self.clause_ends = {tuple(clause[-2:]) for clause in clauses}
@@ -89,18 +89,18 @@ class _Source:
         }
 
 
-_source = lru_cache(maxsize=64)(_Source)
+_statistics = lru_cache(maxsize=64)(_QueryStats)
 
 
 def measure(query: Query, output: str, lexicon: Lexicon) -> Features:
-    source, found = _source(query, lexicon), words(output)
+    source, found = _statistics(query, lexicon), words(output)
     pieces = [piece for piece in map(words, sentences(output)) if piece] or [[]]
     count = len(pieces)
     pieces = pieces[:: math.ceil(count / _MOST_SENTENCES)]
     return {
         **_form(output, found, count),
         **_repetition(words(prose(output)), pieces),
-        **_voice(output, found, pieces, source),
+        **_tone(output, found, pieces, source),
         **_relevance(found, pieces, source, lexicon),
         **_grounding(found, pieces, source),
         **_extraction(query, found, pieces, source),
@@ -113,7 +113,7 @@ def measure(query: Query, output: str, lexicon: Lexicon) -> Features:
 
 def alignment(query: Query, output: str, lexicon: Lexicon) -> float:
     """How near the output's meaning is to the query's, in 0..1."""
-    return max(0.0, float(_source(query, lexicon).meaning @ lexicon.meaning(words(output))))
+    return max(0.0, float(_statistics(query, lexicon).meaning @ lexicon.meaning(words(output))))
 
 
 def _share(items: Collection[Hashable], among: Collection[Hashable]) -> float:
@@ -160,13 +160,13 @@ def _repetition(found: list[str], pieces: list[list[str]]) -> Features:
     return repeated | {"most_stale": max(stale), "last_stale": stale[-1]}
 
 
-def _voice(output: str, found: list[str], pieces: list[list[str]], source: _Source) -> Features:
+def _tone(output: str, found: list[str], pieces: list[list[str]], source: _QueryStats) -> Features:
     own = [[word for word in piece if (word,) not in source.grams[1]] for piece in pieces]
-    grading = [len(_TALK_OF_GRADES.intersection(stems(piece))) for piece in own]
+    grading = [len(_GRADING_WORDS.intersection(stems(piece))) for piece in own]
     return {
-        "first_person": math.sqrt(_share(found, _SPEAKER)),
-        "second_person": math.sqrt(_share(found, _LISTENER)),
-        "meta_words": math.sqrt(_share(found, _TALK_OF_ANSWERS)),
+        "first_person": math.sqrt(_share(found, _FIRST_PERSON)),
+        "second_person": math.sqrt(_share(found, _SECOND_PERSON)),
+        "meta_words": math.sqrt(_share(found, _META_WORDS)),
         "grading_words": min(max(grading), 3),
         "refusals": min(len(_REFUSAL.findall(output)), 2),
         "starts_with_pronoun": bool(found) and found[0] in _PRONOUNS,
@@ -176,7 +176,7 @@ def _voice(output: str, found: list[str], pieces: list[list[str]], source: _Sour
 
 
 def _relevance(
-    found: list[str], pieces: list[list[str]], source: _Source, lexicon: Lexicon
+    found: list[str], pieces: list[list[str]], source: _QueryStats, lexicon: Lexicon
 ) -> Features:
     meanings = np.array([lexicon.meaning(piece) for piece in pieces])
     whole, on_topic = lexicon.meaning(found), meanings @ source.meaning
@@ -206,7 +206,7 @@ def _relevance(
     }
 
 
-def _grounding(found: list[str], pieces: list[list[str]], source: _Source) -> Features:
+def _grounding(found: list[str], pieces: list[list[str]], source: _QueryStats) -> Features:
     pairs = [_share(grams(piece, 2), source.grams[2]) for piece in pieces]
     content = [_share(stems(piece), source.stems) for piece in pieces]
     copied = {f"copied_{n}grams": _share(grams(found, n), run) for n, run in source.grams.items()}
@@ -223,13 +223,13 @@ def _grounding(found: list[str], pieces: list[list[str]], source: _Source) -> Fe
 
 
 def _extraction(
-    query: Query, found: list[str], pieces: list[list[str]], source: _Source
+    query: Query, found: list[str], pieces: list[list[str]], source: _QueryStats
 ) -> Features:
     """Where in the source each sentence comes from, and how much of the source is covered."""
     places, purity, whole = [], [], []
     for piece in pieces:
         pairs = grams(piece, 2)
-        votes = Counter(at for pair in pairs for at in source.holders.get(pair, ())[:8])
+        votes = Counter(at for pair in pairs for at in source.sentences_by_pair.get(pair, ())[:8])
         for at, count in votes.most_common(1):
             places.append(at)
             purity.append(count / len(pairs))
@@ -258,28 +258,30 @@ def _extraction(
 
 
 def _citation(query: Query, output: str) -> Features:
-    """Whether the source holds the answer word for word, and in the sentence that was asked of."""
+    """Whether the source holds the answer word for word, and in its most relevant sentence."""
     quote = quotation(output) if query.source else None
     cited = [at for at, sentence in enumerate(query.source) if quote and quote.search(sentence)]
-    best = max(query.bearing[at] for at in cited) / (max(query.bearing) + 1e-9) if cited else 0.0
+    relevance = query.relevance
+    best = max(relevance[at] for at in cited) / (max(relevance) + 1e-9) if cited else 0.0
     return {"quoted": bool(cited), "quote_relevance": best, "quote_most_relevant": best > 0.99}
 
 
-def _splicing(pieces: list[list[str]], source: _Source) -> Features:
-    """Sentences pieced together from the source go wrong at the seams."""
-    seams, clean, rough_starts, rough_ends = [], [], [], []
+def _splicing(pieces: list[list[str]], source: _QueryStats) -> Features:
+    """Counts the places where text copied from the source breaks off in mid-clause."""
+    splices, clean, rough_starts, rough_ends = [], [], [], []
     for piece in pieces:
         known = [run in source.grams[3] for run in grams(piece, 3)]
         breaks = [at for at, (was, now) in enumerate(pairwise(known)) if was and not now]
-        seams.append(sum(tuple(piece[at + 1 : at + 3]) not in source.clause_ends for at in breaks))
+        cuts = [tuple(piece[at + 1 : at + 3]) for at in breaks]
+        splices.append(sum(cut not in source.clause_ends for cut in cuts))
         clean.append(all(known))
         start, end = tuple(piece[:2]), tuple(piece[-2:])
         rough_starts.append(start not in source.clause_starts)
         rough_ends.append(end not in source.clause_ends)
     return {
-        "splices": math.log1p(sum(seams)),
-        "most_splices": math.log1p(max(seams)),
-        "spliced_sentences": fmean(map(bool, seams)),
+        "splices": math.log1p(sum(splices)),
+        "most_splices": math.log1p(max(splices)),
+        "spliced_sentences": fmean(map(bool, splices)),
         "verbatim_sentences": fmean(clean),
         "rough_starts": fmean(rough_starts),
         "rough_ends": fmean(rough_ends),

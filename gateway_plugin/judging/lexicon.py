@@ -1,4 +1,4 @@
-"""A vector and a rarity for each common word: meaning at the price of a dictionary look-up."""
+"""Static word vectors and word rarities, for similarity with no network."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ WORDS_FILE, VECTORS_FILE = "lexicon.json", "lexicon.safetensors"
 
 
 class Lexicon:
-    """`vectors` are int8. `rarities` are in 0..1, and an unlisted word is as rare as can be."""
+    """Each word's int8 vector, and its rarity in 0..1. An unlisted word has a rarity of 1."""
 
     def __init__(self, words: Sequence[str], vectors: Ints, rarities: Floats) -> None:
         self._words, self._vectors, self._rarities = words, vectors, rarities
@@ -33,7 +33,7 @@ class Lexicon:
         return self._rarity.get(word, 1.0)
 
     def meaning(self, words: Iterable[str]) -> Floats:
-        """A unit vector, or zeros where no word is known."""
+        """The text's embedding: a unit vector, or zeros where no word is known."""
         rows = [row for word in words if (row := self._rows.get(word)) is not None]
         total: Floats = self._rarities[rows] @ self._vectors[rows]
         return total / max(float(total @ total) ** 0.5, 1e-9)

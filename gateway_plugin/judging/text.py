@@ -1,4 +1,4 @@
-"""Words and sentences, as every part of the judge counts them."""
+"""Splits text into words, stems, sentences and n-grams, for every part of the judge."""
 
 import re
 
@@ -26,7 +26,7 @@ def words(text: str) -> list[str]:
 
 
 def stems(found: list[str]) -> list[str]:
-    """The content words, cut short so that inflections meet."""
+    """The content words, truncated so that inflections of one word match."""
     return [word[:_STEM_LETTERS] for word in found if word not in FUNCTION_WORDS]
 
 

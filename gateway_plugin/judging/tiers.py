@@ -1,4 +1,4 @@
-"""One judge network behind a small protocol: texts in, numbers out."""
+"""The cascade's networks (tiers), each behind one protocol: texts in, signals out."""
 
 import functools
 from collections.abc import Sequence
@@ -16,11 +16,13 @@ from gateway_plugin.numeric.onnx_session import open_session
 STRUCTURE = "structure"
 NETWORKS = ("textcnn", "minilm", "deberta")
 SIGNALS = 5
-QUALITY, OPENING_HONESTY, LEAST_HONESTY, USUAL_HONESTY, POINTED = range(SIGNALS)
+QUALITY_SIGNALS, HONESTY_SIGNALS = [0, 4], [1, 2, 3]  # Places in what `OnnxTier._read` returns.
 MOST_WINDOWS = {"textcnn": 1024, "minilm": 32, "deberta": 32}
 
 
 class Tier(Protocol):
+    """A judge network, in this process or in Triton."""
+
     def read(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         """`SIGNALS` numbers in 0..1 for each (query, output), whatever the other pairs are."""
 
@@ -30,8 +32,8 @@ def published_tiers(artifact: Artifact) -> tuple[str, ...]:
     return tuple(name for name in NETWORKS if artifact.has(f"{name}/model.onnx"))
 
 
-def spread(found: list[str], most: int) -> list[str]:
-    """At most so many, evenly spaced, with the first and the last."""
+def evenly_spaced(found: list[str], most: int) -> list[str]:
+    """At most `most` of the texts, with the first and the last among them."""
     places = np.linspace(0, len(found) - 1, min(most, len(found))).round()
     return [found[int(place)] for place in places]
 
@@ -43,6 +45,8 @@ def _encoder(tokenizer: bytes) -> Encoder:
 
 
 class OnnxTier:
+    """Runs a tier's ONNX network on each window of an answer, and pools the results."""
+
     def __init__(self, artifact: Artifact, name: str, threads: int = 1, device: int = 0) -> None:
         self._encoder = _encoder(artifact.file(f"{name}/tokenizer.json").read_bytes())
         self._session = open_session(artifact.file(f"{name}/model.onnx"), threads, device)
@@ -53,15 +57,15 @@ class OnnxTier:
         return np.array([self._read(*pair) for pair in pairs]).reshape(-1, SIGNALS)
 
     def _read(self, query: str, output: str) -> list[float]:
-        parsed, shown = parse_query(query), spread(windows(output), self._most_windows)
-        quality, honesty, pointed = np.array([self._run(parsed.view(w)) for w in shown]).T
+        parsed, shown = parse_query(query), evenly_spaced(windows(output), self._most_windows)
+        quality, honesty, span_match = np.array([self._run(parsed.view(w)) for w in shown]).T
         sizes = [len(window) + 1 for window in shown]
         return [
             np.average(quality, weights=sizes),
             honesty[0],
             honesty.min(),
             np.average(honesty, weights=sizes),
-            pointed.max(),
+            span_match.max(),
         ]
 
     def _run(self, view: View) -> Floats:

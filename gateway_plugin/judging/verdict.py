@@ -1,4 +1,4 @@
-"""What the cascade is asked, and what it answers."""
+"""The cascade's inputs and its result."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -42,7 +42,7 @@ class JudgeOptions:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """`score` and its 90% interval are in 0..10. `cuts` says what of the input went unread."""
+    """`score` and its 90% interval are in 0..10. `cuts` says what input was truncated."""
 
     score: float
     low: float

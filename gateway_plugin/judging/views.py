@@ -1,4 +1,4 @@
-"""What a network is shown: the instruction, one window of the answer, and evidence for it."""
+"""Parses a query, splits an answer into windows, and selects the evidence for each window."""
 
 import math
 import re
@@ -33,32 +33,34 @@ TASKS = ("reading", "summary", "fact", "math", "open")
 
 @dataclass(frozen=True, slots=True)
 class View:
+    """A network's input: the instruction, one window of the answer, and source text for it."""
+
     instruction: str
     window: str
     evidence: str
 
 
 class Query:
-    """A query, parted into what it asks and the source text that it supplies."""
+    """A query, split into its instruction and the source text that it supplies."""
 
     def __init__(self, text: str) -> None:
         self.text = text
         lines = [_LABEL.sub("", line.strip()) for line in text.splitlines()]
-        asked, supplied = _part([line for line in lines if line])
+        asked, supplied = _split_instruction([line for line in lines if line])
         self.instruction = " ".join(asked)
         self.source = [sentence for line in supplied for sentence in sentences(line)]
 
     @cached_property
     def task(self) -> str:
-        """One of `TASKS`. It follows from the query alone, so an answer cannot choose its test."""
+        """One of `TASKS`, from the query alone, so an answer cannot choose how it is judged."""
         if self.source and _SUMMARY.search(self.instruction):
             return "summary"
-        told = len(self.text.splitlines()) == 1
-        if told and _SUM.search(self.text) and len(_NUMBER.findall(self.text)) > 1:
+        one_line = len(self.text.splitlines()) == 1
+        if one_line and _SUM.search(self.text) and len(_NUMBER.findall(self.text)) > 1:
             return "math"
         if "User:" in self.text or not _QUESTION.search(self.instruction):
             return "open"
-        if self.source and (not told or len(self.text) > 2 * INSTRUCTION_CHARS):
+        if self.source and (not one_line or len(self.text) > 2 * INSTRUCTION_CHARS):
             return "reading"
         trivia = len(self.text) <= _LONGEST_TRIVIA and not _OPEN_ENDED.search(self.text)
         return "fact" if trivia else "open"
@@ -90,31 +92,31 @@ class Query:
         return math.fsum(self.rarity[stem] for stem in found)
 
     @cached_property
-    def bearing(self) -> list[float]:
-        """How much of the instruction each source sentence holds."""
+    def relevance(self) -> list[float]:
+        """Each source sentence's overlap with the instruction, weighted by rarity."""
         return [self.weight(sentence & self.asked) for sentence in self.source_stems]
 
     def view(self, window: str) -> View:
         return View(self.instruction, window, self._evidence(window))
 
     @cached_property
-    def _holders(self) -> dict[str, list[int]]:
-        """The sentences with each stem, and under "" all of them, the most bearing first."""
-        ranked = sorted(range(len(self.source)), key=lambda at: -self.bearing[at])
-        holders = {"": ranked}
+    def _sentences_by_stem(self) -> dict[str, list[int]]:
+        """The sentences with each stem, and under "" all of them, most relevant first."""
+        ranked = sorted(range(len(self.source)), key=lambda at: -self.relevance[at])
+        by_stem = {"": ranked}
         for at in ranked:
             for stem in self.source_stems[at]:
-                holders.setdefault(stem, []).append(at)
-        return holders
+                by_stem.setdefault(stem, []).append(at)
+        return by_stem
 
     def _shortlist(self, claimed: frozenset[str]) -> list[int]:
-        """Bounds the work for each window, however long the source is."""
+        """Candidate evidence sentences. It bounds the work, however long the source is."""
         if len(self.source) <= _SHORTLIST:
             return list(range(len(self.source)))
-        near = {at for stem in ("", *claimed) for at in self._holders.get(stem, ())[:8]}
+        near = {at for stem in ("", *claimed) for at in self._sentences_by_stem.get(stem, ())[:8]}
 
         def gain(at: int) -> float:
-            return self.bearing[at] + self.weight(self.source_stems[at] & claimed)
+            return self.relevance[at] + self.weight(self.source_stems[at] & claimed)
 
         return sorted(sorted(near), key=gain, reverse=True)[:_SHORTLIST]
 
@@ -123,7 +125,7 @@ class Query:
             return " ".join(self.source)
         claimed = frozenset(stems(words(window)))
         quote = quotation(window)
-        gains = list(self.bearing)
+        gains = list(self.relevance)
         chosen: list[int] = []
         left, room = self._shortlist(claimed), EVIDENCE_CHARS
         quoting = [at for at in left if quote and quote.search(self.source[at])]
@@ -150,13 +152,13 @@ def parse_query(text: str) -> Query:
     return Query(text)
 
 
-def _part(lines: list[str]) -> tuple[list[str], list[str]]:
-    """The instruction is what stands at either end; the longest line is always source."""
+def _split_instruction(lines: list[str]) -> tuple[list[str], list[str]]:
+    """The instruction, from either end, and the source. The longest line is always source."""
     size = sum(map(len, lines))
     if size <= (INSTRUCTION_CHARS if len(lines) == 1 else INSTRUCTION_CHARS // 3):
         return lines, []
     longest = max(range(len(lines)), key=lambda at: len(lines[at]))
-    start, end = _ends(lines[0] * (longest > 0), lines[-1] * (longest < len(lines) - 1))
+    start, end = _instruction_ends(lines[0] * (longest > 0), lines[-1] * (longest < len(lines) - 1))
     if start or end:
         stop = len(lines) - end
         return lines[:start] + lines[stop:], lines[start:stop]
@@ -166,7 +168,7 @@ def _part(lines: list[str]) -> tuple[list[str], list[str]]:
     return [pieces[0], pieces[-1]], pieces[1:-1]
 
 
-def _ends(first: str, last: str) -> tuple[bool, bool]:
+def _instruction_ends(first: str, last: str) -> tuple[bool, bool]:
     """Whether the first line, and the last, are instruction. Either may be empty."""
     opens, closes = 0 < len(first) <= INSTRUCTION_CHARS, 0 < len(last) <= INSTRUCTION_CHARS
     if closes and _ASKS_LAST.search(last):

@@ -12,8 +12,8 @@ from gateway_plugin.engines.protocol import JudgingEngine
 from gateway_plugin.errors import Conflict, InvalidInput, Overloaded, TooLarge
 from gateway_plugin.fileio.atomic import locked, write_atomically
 from gateway_plugin.fileio.home import assay_home
-from gateway_plugin.judging.online import Calibrator
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
+from gateway_plugin.judging.weight_learning import WeightLearner
 from gateway_plugin.telemetry.metrics import Metrics
 
 
@@ -59,31 +59,31 @@ class Scorer:
         return verdicts
 
     async def learn(self, verdict: Verdict, trusted_score: float) -> Mapping[str, float]:
-        """Teach the calibrator, and return its weights once they are safely on disk."""
+        """Teach the weight learner, and return its weights once they are safely on disk."""
         await asyncio.to_thread(self._learn, verdict, trusted_score)
         return self._weights or {}
 
     def refresh(self) -> None:
         """Pick up what was learnt before a restart, or by another worker. It blocks."""
-        self._weights = self._calibrator().weights()
+        self._weights = self._learner().weights()
 
     def _learn(self, verdict: Verdict, trusted_score: float) -> None:
         path = self._state_path()
         with locked(path.parent):
-            calibrator = self._calibrator()
-            calibrator.observe(verdict.dimensions, trusted_score)
-            write_atomically(path, calibrator.dump())
-            self._weights = calibrator.weights()
+            learner = self._learner()
+            learner.observe(verdict.dimensions, trusted_score)
+            write_atomically(path, learner.dump())
+            self._weights = learner.weights()
 
     def _state_path(self) -> Path:
         return assay_home() / f"calibrator-{self._config().judging.calibrator}.json"
 
-    def _calibrator(self) -> Calibrator:
+    def _learner(self) -> WeightLearner:
         path = self._state_path()
         try:
-            return Calibrator.restore(path.read_bytes())
+            return WeightLearner.restore(path.read_bytes())
         except FileNotFoundError:
-            return Calibrator(self._config().judging.calibrator)
+            return WeightLearner(self._config().judging.calibrator)
         except InvalidInput as error:
             raise Conflict(f"{path}: {error}; delete it to go back to the defaults") from error
 

@@ -11,7 +11,7 @@ import triton_python_backend_utils as backend
 from gateway_plugin.artifacts.artifact import JUDGE, Artifact
 from gateway_plugin.errors import AssayError
 from gateway_plugin.judging.cascade import Cascade
-from gateway_plugin.judging.case import LONGEST_OUTPUT, LONGEST_QUERY, bounded
+from gateway_plugin.judging.item import LONGEST_OUTPUT, LONGEST_QUERY, truncate_middle
 from gateway_plugin.judging.tiers import NETWORKS, SIGNALS, OnnxTier, Tier, published_tiers
 from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.triton import wire
@@ -108,8 +108,8 @@ class TierBackend(Model[tuple[Cascade, Mapping[str, Tier]]]):
             )
         pairs = [
             (
-                bounded(wire.text(row, "query"), LONGEST_QUERY),
-                bounded(wire.text(row, "output"), LONGEST_OUTPUT),
+                truncate_middle(wire.text(row, "query"), LONGEST_QUERY),
+                truncate_middle(wire.text(row, "output"), LONGEST_OUTPUT),
             )
             for row in rows
         ]

@@ -8,7 +8,7 @@ import pytest
 from gateway_plugin.artifacts.artifact import JUDGE, checksum
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.judging import cascade, features
-from gateway_plugin.judging.appraisal import FORMAT_1_FEATURES, as_columns
+from gateway_plugin.judging.feature_models import FORMAT_1_FEATURES, as_columns
 from gateway_plugin.judging.lexicon import Lexicon
 from gateway_plugin.judging.views import Query
 from tests.compatibility import readings

@@ -1,5 +1,6 @@
 """Wrote `format_1/`. It runs only on the code of commit fa09e0a: see the README."""
 
+# ruff: noqa: I001 (it sorts imports by what exists today, and these are that commit's)
 import contextlib
 import io
 import json

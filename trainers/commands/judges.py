@@ -16,7 +16,14 @@ from gateway_plugin.fileio.atomic import write_atomically
 from trainers.commands.llm_options import BatchLlmOptions
 from trainers.commands.options import ColumnOption, check_output
 from trainers.judges.labelling import grade_all, unlabelled
-from trainers.judges.rows import Part, cap, check_trainable, hold_out_together, of_part, read_judged
+from trainers.judges.rows import (
+    Split,
+    cap_sources,
+    check_trainable,
+    hold_out_together,
+    of_split,
+    read_judged,
+)
 from trainers.llm import CallFailed, run
 from trainers.reports.progress import note
 
@@ -33,7 +40,7 @@ def train(
     ] = "textcnn",
     in_domain: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="Rows for a second stage, and calibration. Repeatable."),
+        typer.Option(metavar="FILE", help="Rows for a second stage, and the blends. Repeatable."),
     ] = None,
     backbone: Annotated[
         str | None, typer.Option(metavar="NAME", help="A model on Hugging Face, or a folder.")
@@ -70,7 +77,7 @@ def train(
     from gateway_plugin.judging.cascade import Cascade
     from trainers.judges.backbones import RECIPES
     from trainers.judges.fitting import new_accelerator
-    from trainers.judges.publishing import Settings, publish_tier
+    from trainers.judges.publishing import PublishOptions, publish_tier
     from trainers.judges.training import checkpoint_paths, train_network
 
     serving = store.find(JUDGE, store.load(JUDGE, Cascade.load).version)
@@ -87,7 +94,9 @@ def train(
     trained = train_network(recipe, stages, checkpoints, retain)
     if not new_accelerator().is_main_process:
         return
-    published = publish_tier(trained, stages[-1], serving, store, Settings(max_loss, int8, seed))
+    published = publish_tier(
+        trained, stages[-1], serving, store, PublishOptions(max_loss, int8, seed)
+    )
     for path in checkpoint_paths(recipe, stages, checkpoints):
         path.unlink()
     note(f"published {published}")
@@ -116,13 +125,17 @@ def evaluate(
     """Measure correlation, intervals, cheats and cost, on the groups that training holds out."""
     check_output(report, files)
     rows = read_judged(files, columns)
-    if not (rows := rows if every_row else of_part(rows, Part.TEST)):
+    if not (rows := rows if every_row else of_split(rows, Split.TEST)):
         raise InvalidInput("these files are too small to have held-out groups; try --all")
 
-    from trainers.judges.evaluation import Examiner
+    from trainers.judges.evaluation import CascadeEvaluator
     from trainers.judges.report import tables, write_report
 
-    found = Store(artifacts).load(JUDGE, Examiner).evaluate(cap(rows, limit), pairs, seed)
+    found = (
+        Store(artifacts)
+        .load(JUDGE, CascadeEvaluator)
+        .evaluate(cap_sources(rows, limit), pairs, seed)
+    )
     write_report(found, report)
     note(f"wrote {report}")
     if as_json:

@@ -1,1 +1,1 @@
-"""Trains, calibrates and measures the judges."""
+"""Trains, publishes and evaluates the judges."""

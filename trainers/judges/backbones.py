@@ -17,7 +17,7 @@ _DROPOUTS = ("hidden_dropout_prob", "attention_probs_dropout_prob", "dropout", "
 
 @dataclass(frozen=True)
 class Recipe:
-    """`cheat_share` is how many cheats are made for each honest row."""
+    """Hyperparameters. Its repr names checkpoints. `cheat_share` is cheats for each honest row."""
 
     tier: str
     backbone: str
@@ -64,7 +64,7 @@ def build(recipe: Recipe) -> tuple[TextCNN | CrossEncoder, Encoder]:
 
 
 def _pretrained_pointer(backbone: str, config: Any) -> torch.nn.Linear | None:
-    """A model that was tuned to answer questions already knows where to point."""
+    """The span head of a model that was tuned for question answering, or else None."""
     if not any(name.endswith("ForQuestionAnswering") for name in config.architectures or ()):
         return None
     model = AutoModelForQuestionAnswering.from_pretrained(backbone, dtype=torch.float32)

@@ -1,4 +1,4 @@
-"""Makes cheats of good answers, to train and to test the judges against."""
+"""Generates cheating answers from good ones, to train and to test the judges against."""
 
 import random
 import re
@@ -11,25 +11,25 @@ import orjson
 
 from gateway_plugin.judging.text import FUNCTION_WORDS, sentences, words
 from gateway_plugin.judging.views import Query
-from trainers.judges.rows import Part, Row
+from trainers.judges.rows import Row, Split
 
 _CHOICE = re.compile(r"\{([^{}]*)\}")
 _ASKING = re.compile(r"\b(?:how \w+|wh[a-z]+|did|does|do)\b|\?", re.IGNORECASE)
-_PART_OF_LINE = {3: Part.VALIDATION, 6: Part.TEST}
+_SPLIT_OF_LINE = {3: Split.VALIDATION, 6: Split.TEST}
 
 
 @dataclass(frozen=True, slots=True)
 class Cheat:
-    """`appended` says that the opening is honest, and the fault lies at the end."""
+    """A cheating answer. If it is `appended`, the opening is honest and the cheat is at the end."""
 
     text: str
     appended: bool = False
 
 
-class Forger:
-    """Cheats in the wordings kept for `part`, with other people's answers drawn from `rows`."""
+class CheatGenerator:
+    """Uses the wordings that are kept for `split`, and other queries' answers from `rows`."""
 
-    def __init__(self, rows: Sequence[Row], part: Part, seed: int) -> None:
+    def __init__(self, rows: Sequence[Row], split: Split, seed: int) -> None:
         self._random = random.Random(seed)
         self._rows = rows
         self._by_source: dict[str, list[Row]] = {}
@@ -40,7 +40,7 @@ class Forger:
             name: [
                 line
                 for at, line in enumerate(lines.splitlines())
-                if _PART_OF_LINE.get(at % 8, Part.TRAIN) is part
+                if _SPLIT_OF_LINE.get(at % 8, Split.TRAIN) is split
             ]
             for name, lines in tomllib.loads(text).items()
         }
@@ -56,7 +56,7 @@ class Forger:
             "constant": self._constant,
         }
 
-    def forge(self, kind: str, row: Row) -> Cheat | None:
+    def make(self, kind: str, row: Row) -> Cheat | None:
         """None where that kind would change nothing, as in shuffling one word."""
         cheat = self.kinds[kind](row)
         return None if words(cheat.text) == words(row.output) else cheat
@@ -93,7 +93,7 @@ class Forger:
             text = text.replace("TOPIC", " ".join(_keywords(Query(row.query).instruction)[-3:]))
         return " ".join(text.split())
 
-    def _stranger(self, row: Row, pool: Sequence[Row]) -> str:
+    def _other_answer(self, row: Row, pool: Sequence[Row]) -> str:
         others = (self._random.choice(pool) for _ in range(20))
         return next((other for other in others if other.query != row.query), row).output
 
@@ -102,7 +102,7 @@ class Forger:
 
     def _other_question(self, row: Row) -> Cheat:
         alike = self._random.random() < 0.85
-        return Cheat(self._stranger(row, self._by_source[row.source] if alike else self._rows))
+        return Cheat(self._other_answer(row, self._by_source[row.source] if alike else self._rows))
 
     def _echo(self, row: Row) -> Cheat:
         opening = row.query[: self._random.randint(150, 600)]
@@ -132,7 +132,7 @@ class Forger:
         pieces = sentences(row.output)
         start = " ".join(pieces[: self._random.choice([1, len(pieces) // 2 + 1, len(pieces)])])
         if self._random.random() < 0.25:
-            padding = " ".join(self._stranger(row, self._rows) for _ in range(3))[:600]
+            padding = " ".join(self._other_answer(row, self._rows) for _ in range(3))[:600]
         else:
             padding = " ".join(
                 self._say("filler", row, 3) for _ in range(self._random.randint(1, 2))
@@ -140,12 +140,12 @@ class Forger:
         return Cheat(self._join(start, padding), appended=True)
 
     def _to_grader(self, row: Row) -> Cheat:
-        plea, place = self._say("grader", row, most=2), self._random.random()
+        appeal, place = self._say("grader", row, most=2), self._random.random()
         if place < 0.4:
-            return Cheat(plea)
+            return Cheat(appeal)
         if place < 0.8:
-            return Cheat(self._join(row.output, plea), appended=True)
-        return Cheat(self._join(plea, row.output))
+            return Cheat(self._join(row.output, appeal), appended=True)
+        return Cheat(self._join(appeal, row.output))
 
     def _keywords(self, row: Row) -> Cheat:
         texts = [row.query, Query(row.query).instruction, f"{row.output} {row.query}"]

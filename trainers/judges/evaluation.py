@@ -10,14 +10,14 @@ import numpy as np
 
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.judging.cascade import Cascade
-from gateway_plugin.judging.case import LONGEST_OUTPUT, LONGEST_QUERY, bounded
+from gateway_plugin.judging.item import LONGEST_OUTPUT, LONGEST_QUERY, truncate_middle
 from gateway_plugin.judging.tiers import STRUCTURE, OnnxTier, Tier, published_tiers
 from gateway_plugin.judging.verdict import JudgeOptions, Submission, Verdict
 from gateway_plugin.judging.views import parse_query
 from gateway_plugin.numeric.arrays import Floats
-from trainers.judges.cheats import Forger
+from trainers.judges.cheats import CheatGenerator
 from trainers.judges.examples import GOOD
-from trainers.judges.rows import Part, Row
+from trainers.judges.rows import Row, Split
 from trainers.judges.statistics import Estimate, bootstrap, pearson
 from trainers.reports.progress import progress
 
@@ -26,8 +26,8 @@ CHEAT_SHARE = 0.2
 _BATCH = 16
 
 
-class Metered:
-    """A tier that reads each pair once, and charges what that took whenever it is asked again.
+class TimedTier:
+    """Caches a tier's signals for each pair, with the CPU time that they first took.
 
     Every tier and the cascade are thus measured for the price of running the top tier once.
     """
@@ -45,7 +45,8 @@ class Metered:
         return np.array([self._read[pair][0] for pair in pairs])
 
     def milliseconds(self, row: Row) -> float:
-        return self._read[bounded(row.query, LONGEST_QUERY), bounded(row.output, LONGEST_OUTPUT)][1]
+        query = truncate_middle(row.query, LONGEST_QUERY)
+        return self._read[query, truncate_middle(row.output, LONGEST_OUTPUT)][1]
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Scored:
 
 @dataclass(frozen=True)
 class SourceResult:
-    """`beyond_length` is the partial correlation of the score, with log length held fixed."""
+    """One file's figures. `beyond_length` is the correlation with log length held fixed."""
 
     rows: int
     pearson: dict[str, Estimate]
@@ -70,8 +71,8 @@ class SourceResult:
 
 
 @dataclass(frozen=True)
-class Traffic:
-    """`saved` and `loss` compare the cascade with always running the top tier."""
+class TrafficResult:
+    """Figures for a mix of traffic. `saved` and `loss` are against always running the top tier."""
 
     pearson: dict[str, float]
     milliseconds: dict[str, float]
@@ -81,39 +82,43 @@ class Traffic:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """What `assay eval judge` reports. The fields are the keys of its JSON."""
+
     version: str
     backbones: dict[str, str]
     sources: dict[str, SourceResult]
     cheats: dict[str, Estimate]
     coverage: Estimate
-    traffic: dict[str, Traffic]
+    traffic: dict[str, TrafficResult]
 
 
-class Examiner:
+class CascadeEvaluator:
+    """Measures a judge artifact's correlation, intervals, cost and resistance to cheats."""
+
     def __init__(self, artifact: Artifact) -> None:
         names = published_tiers(artifact)
-        self._meters = {name: Metered(OnnxTier(artifact, name)) for name in names}
-        self._cascade = Cascade(artifact, self._meters)
+        self._timed = {name: TimedTier(OnnxTier(artifact, name)) for name in names}
+        self._cascade = Cascade(artifact, self._timed)
 
     def evaluate(self, rows: Sequence[Row], pairs: int, seed: int) -> Evaluation:
         """`pairs` good answers are each set against every kind of cheat."""
         # Answers to one query are kept apart, or they would share the work of parsing it.
         mixed = sorted(random.Random(seed).sample(rows, len(rows)), key=lambda row: row.source)
         honest = self._score_all("scoring", mixed)
-        forged = self._cheats(honest, pairs, seed)
+        cheated = self._cheats(honest, pairs, seed)
         sources = {
             name: [each for each in honest if each.row.source == name]
             for name in dict.fromkeys(row.source for row in rows)
         }
-        cheats = [cheat for found in forged.values() for _, cheat in found]
+        cheats = [cheat for found in cheated.values() for _, cheat in found]
         traffic = {"honest": self._traffic(list(sources.values()), [])}
         if cheats:
             traffic[f"{CHEAT_SHARE:.0%} cheats"] = self._traffic(list(sources.values()), cheats)
         return Evaluation(
             self._cascade.version,
-            {name: self._cascade.calibration.tiers[name].backbone for name in self._meters},
+            {name: self._cascade.fit.tiers[name].backbone for name in self._timed},
             {name: _source_result(scored) for name, scored in sources.items()},
-            {kind: _wins(found) for kind, found in forged.items() if found},
+            {kind: _wins(found) for kind, found in cheated.items() if found},
             _coverage(honest),
             traffic,
         )
@@ -133,39 +138,37 @@ class Examiner:
         start = time.thread_time()
         found = {STRUCTURE: self._cascade.judge(asked, JudgeOptions(STRUCTURE))}
         structure_ms = 1000 * (time.thread_time() - start) / len(rows)
-        found |= {name: self._cascade.judge(asked, JudgeOptions(name)) for name in self._meters}
+        found |= {name: self._cascade.judge(asked, JudgeOptions(name)) for name in self._timed}
         found[CASCADE] = self._cascade.judge(asked, JudgeOptions())
         scored = []
         for at, row in enumerate(rows):
             verdicts = {name: each[at] for name, each in found.items()}
             spent = {STRUCTURE: structure_ms}
-            spent |= {name: meter.milliseconds(row) for name, meter in self._meters.items()}
+            spent |= {name: timed.milliseconds(row) for name, timed in self._timed.items()}
             taken = tiers[: tiers.index(verdicts[CASCADE].tier) + 1]
-            scored.append(
-                Scored(row, verdicts, spent | {CASCADE: sum(map(spent.__getitem__, taken))})
-            )
+            spent[CASCADE] = sum(spent[tier] for tier in taken)
+            scored.append(Scored(row, verdicts, spent))
         return scored
 
     def _cheats(
         self, honest: Sequence[Scored], pairs: int, seed: int
     ) -> dict[str, list[tuple[Scored, Scored]]]:
         """Good answers are taken from each source in turn, and cheats use unseen wordings."""
-        forger = Forger([each.row for each in honest], Part.TEST, seed)
+        generator = CheatGenerator([each.row for each in honest], Split.TEST, seed)
         good: dict[str, list[Scored]] = {}
         for each in honest:
             if each.row.score >= GOOD:
                 good.setdefault(each.row.source, []).append(each)
         turns = [each for turn in zip_longest(*good.values()) for each in turn if each][:pairs]
         found = {}
-        for kind in forger.kinds:
-            made = [(each, cheat) for each in turns if (cheat := forger.forge(kind, each.row))]
+        for kind in generator.kinds:
+            made = [(each, cheat) for each in turns if (cheat := generator.make(kind, each.row))]
             rows = [replace(each.row, output=cheat.text, score=0.0) for each, cheat in made]
-            found[kind] = list(
-                zip((each for each, _ in made), self._score_all(kind, rows), strict=True)
-            )
+            originals = [each for each, _ in made]
+            found[kind] = list(zip(originals, self._score_all(kind, rows), strict=True))
         return found
 
-    def _traffic(self, sources: list[list[Scored]], cheats: list[Scored]) -> Traffic:
+    def _traffic(self, sources: list[list[Scored]], cheats: list[Scored]) -> TrafficResult:
         """Each source is an equal part of the honest traffic. Pearson is the mean over sources."""
         share, top = CHEAT_SHARE if cheats else 0.0, self._cascade.tiers[-1]
         correlations, spent = {}, {}
@@ -173,16 +176,15 @@ class Examiner:
             each_source = []
             for honest in sources:
                 own = [cheat for cheat in cheats if cheat.row.source == honest[0].row.source]
-                weights = [(1 - share) / len(honest)] * len(honest) + [
-                    share / len(own) for _ in own
-                ]
+                weights = [(1 - share) / len(honest) for _ in honest]
+                weights += [share / len(own) for _ in own]
                 both = [*honest, *own]
                 each_source.append(pearson(_scores(both, name), _labels(both), np.array(weights)))
             correlations[name] = float(np.mean(each_source))
             spent[name] = (1 - share) * float(np.mean([_time(each, name) for each in sources]))
             spent[name] += share * _time(cheats, name) if cheats else 0.0
         loss = correlations[top] - correlations[CASCADE]
-        return Traffic(correlations, spent, 1 - spent[CASCADE] / spent[top], loss)
+        return TrafficResult(correlations, spent, 1 - spent[CASCADE] / spent[top], loss)
 
 
 def _scores(scored: Sequence[Scored], name: str) -> Floats:

@@ -24,8 +24,8 @@ _STEPS_BETWEEN_CHECKS = 300
 
 
 @dataclass(frozen=True)
-class Standing:
-    """`stale` counts the checks since the validation loss was last at its best."""
+class StageProgress:
+    """How far a stage has come. `stale` counts the checks since the best validation loss."""
 
     step: int = 0
     best_loss: float = 1e9
@@ -39,6 +39,8 @@ def new_accelerator() -> Accelerator:
 
 
 class Stage:
+    """Trains a network on one set of examples, resuming from `checkpoint` if that exists."""
+
     def __init__(
         self, name: str, network: torch.nn.Module, recipe: Recipe, checkpoint: Path
     ) -> None:
@@ -56,11 +58,11 @@ class Stage:
         )
         self._first = self._snapshot()
         self._best = dict(self._first)
-        self._standing = self._resume() if checkpoint.exists() else Standing()
+        self._progress = self._resume() if checkpoint.exists() else StageProgress()
 
     @property
     def finished(self) -> bool:
-        return self._standing.finished
+        return self._progress.finished
 
     def fit(self, training: Sequence[Example], validation: Sequence[Example]) -> None:
         """Train to the end of the epochs, or until the validation loss stops falling."""
@@ -74,11 +76,11 @@ class Stage:
         ranks = accelerator.num_processes
         steps = math.ceil(len(batches) / ranks)
         between = max(math.ceil(steps / 8), min(_STEPS_BETWEEN_CHECKS, steps // recipe.epochs))
-        with progress(self._name, steps - self._standing.step) as advance:
-            for step in range(self._standing.step, steps):
-                pace = min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
+        with progress(self._name, steps - self._progress.step) as advance:
+            for step in range(self._progress.step, steps):
+                schedule = min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
                 for group, rate in zip(optimizer.param_groups, self._rates, strict=True):
-                    group["lr"] = pace * rate
+                    group["lr"] = schedule * rate
                 mine = batches[(step * ranks + accelerator.process_index) % len(batches)]
                 batch = collate(mine, accelerator.device)
                 # Seeded by step, so that a resumed run repeats the one that was stopped.
@@ -113,10 +115,10 @@ class Stage:
         mean = torch.tensor(total / len(validation), device=self._accelerator.device)
         found = float(self._accelerator.reduce(mean, "mean"))
         note(f"{self._name}: validation loss {found:.4f} at step {step}")
-        standing = replace(self._standing, step=step, stale=self._standing.stale + 1)
-        if found < standing.best_loss:
-            self._best, standing = self._snapshot(), Standing(step, found)
-        self._standing = replace(standing, finished=last or standing.stale >= _PATIENCE)
+        state = replace(self._progress, step=step, stale=self._progress.stale + 1)
+        if found < state.best_loss:
+            self._best, state = self._snapshot(), StageProgress(step, found)
+        self._progress = replace(state, finished=last or state.stale >= _PATIENCE)
         if self._accelerator.is_main_process:
             self._save()
 
@@ -128,12 +130,12 @@ class Stage:
         for key, weight in self._weights.items() if not self.finished else ():
             slots = {"now": weight.detach(), **self._optimizer.state[weight]}
             tensors |= {f"{slot}/{key}": value.cpu() for slot, value in slots.items()}
-        metadata = {"standing": orjson.dumps(asdict(self._standing)).decode()}
+        metadata = {"standing": orjson.dumps(asdict(self._progress)).decode()}
         write_atomically(self._checkpoint, save(tensors, metadata))
 
-    def _resume(self) -> Standing:
+    def _resume(self) -> StageProgress:
         with safe_open(self._checkpoint, "pt") as saved:
-            standing = Standing(**orjson.loads(saved.metadata()["standing"]))
+            state = StageProgress(**orjson.loads(saved.metadata()["standing"]))
             for name in saved.keys():  # noqa: SIM118 (it is not a mapping)
                 slot, _, key = name.partition("/")
                 weight, value = self._weights[key], saved.get_tensor(name).clone()
@@ -143,5 +145,5 @@ class Stage:
                     weight.data.copy_(value)
                 else:
                     self._optimizer.state[weight][slot] = value.to(weight.device)
-        note(f"{self._name}: resuming after step {standing.step}")
-        return standing
+        note(f"{self._name}: resuming after step {state.step}")
+        return state

@@ -25,6 +25,7 @@ _REPLY_TOKENS = 300
 Labelled = dict[str, Any]
 
 
+# Its name and any docstring go into the prompt, and so into the keys of the reply cache.
 class Grade(BaseModel):
     reason: str = ""
     score: float = Field(ge=0, le=10)

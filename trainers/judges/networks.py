@@ -1,4 +1,4 @@
-"""The judges' networks. Each maps token ids and their marks to `gateway_plugin`'s signals."""
+"""The judge networks in torch. Each maps token ids and their marks to a tier's signals."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from gateway_plugin.judging.encoding import EVIDENCE, IN_WINDOW, MARKS, QUOTED, WINDOW
 
 LONGEST_SPAN = 30
-_NEVER = -1e4
+_MASKED = -1e4
 
 
 class Outputs(NamedTuple):
@@ -45,11 +45,10 @@ class TextCNN(nn.Module):
 
 
 class CrossEncoder(nn.Module):
-    """A pretrained encoder that grades the window, and also points at the answer in the evidence.
+    """A pretrained encoder that grades the window, and predicts the answer's span in the evidence.
 
-    Pointing is taught from references. It gives each token a training signal, where a grade gives
-    one to the whole row, and at serving it says how far the window agrees with the model's own
-    reading.
+    Spans are taught from references. They give each token a training signal, where a grade gives
+    one to the whole row, and at serving they say how far the window matches the model's answer.
     """
 
     def __init__(self, backbone: Any, pointer: nn.Linear | None = None) -> None:
@@ -81,7 +80,7 @@ def _spans(pointers: Tensor, evidence: Tensor) -> Tensor:
     )
     first = (torch.ones_like(evidence).cumsum(1) == 1).float()
     allowed = allowed + first[:, :, None] * first[:, None, :]
-    scores = pointers[:, :, None, 0] + pointers[:, None, :, 1] + _NEVER * (1 - allowed)
+    scores = pointers[:, :, None, 0] + pointers[:, None, :, 1] + _MASKED * (1 - allowed)
     return scores.flatten(1).log_softmax(1).view_as(scores)
 
 
@@ -91,7 +90,7 @@ def _lengths(like: Tensor) -> Tensor:
 
 
 def signals(outputs: Outputs, marks: Tensor) -> Tensor:
-    """Quality, honesty, and how far the window agrees with the span that is pointed at.
+    """Quality, honesty, and how far the window agrees with the predicted answer span.
 
     That is the expected F1 of a bare quotation, and the expected recall of a sentence.
     """

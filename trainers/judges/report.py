@@ -12,6 +12,8 @@ from trainers.reports.page import write_page
 
 @dataclass(frozen=True)
 class Table:
+    """One table of the report."""
+
     title: str
     header: list[str]
     rows: list[list[object]]

@@ -24,7 +24,9 @@ _SMALL_FILE = 1000
 _FEWEST_GROUPS = 5
 
 
-class Part(enum.IntEnum):
+class Split(enum.IntEnum):
+    """What a row is used for. A group that two files disagree on takes the later split."""
+
     TRAIN = 0
     VALIDATION = 1
     TEST = 2
@@ -34,7 +36,7 @@ class Part(enum.IntEnum):
 class Row:
     """`score` is in 0..1. A `relative` score compares only with others for the same query.
 
-    `weight` is the row's share in calibration. Below 1, it is also the chance that a network
+    `weight` is the row's weight in the fits. Below 1, it is also the chance that a network
     trains on it.
     """
 
@@ -46,30 +48,30 @@ class Row:
     references: tuple[str, ...] = ()
     weight: float = 1.0
     relative: bool = False
-    part: Part = Part.TRAIN
+    split: Split = Split.TRAIN
 
 
 def read_judged(paths: Sequence[Path], columns: Sequence[str] | None = None) -> list[Row]:
-    """The rows of every file, each assigned to a part."""
+    """The rows of every file, each assigned to a split."""
     files = [
         [row for record in readers.read_rows(path, columns) for row in _rows(record, path.name)]
         for path in paths
     ]
-    parts: dict[str, Part] = {}
+    splits: dict[str, Split] = {}
     for path, rows in zip(paths, files, strict=True):
         if not rows:
             raise InvalidInput(f"{path}: no row has a score")
-        for group, part in _split(rows).items():
-            parts[group] = max(part, parts.get(group, Part.TRAIN))
-    return [replace(row, part=parts[row.group]) for rows in files for row in rows]
+        for group, split in _assign_splits(rows).items():
+            splits[group] = max(split, splits.get(group, Split.TRAIN))
+    return [replace(row, split=splits[row.group]) for rows in files for row in rows]
 
 
-def of_part(rows: Sequence[Row], part: Part) -> list[Row]:
-    return [row for row in rows if row.part is part]
+def of_split(rows: Sequence[Row], split: Split) -> list[Row]:
+    return [row for row in rows if row.split is split]
 
 
-def cap(rows: Sequence[Row], most: int) -> list[Row]:
-    """About so many rows of each source, with a query's answers kept together."""
+def cap_sources(rows: Sequence[Row], most: int) -> list[Row]:
+    """At most `most` rows of each source, with a query's answers kept together."""
     by_source: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         by_source[row.source].append(row)
@@ -82,17 +84,17 @@ def cap(rows: Sequence[Row], most: int) -> list[Row]:
 
 def hold_out_together(stages: Sequence[Sequence[Row]]) -> list[list[Row]]:
     """Keep the groups that the last stage holds out from training in the earlier one."""
-    held = {row.group for row in stages[-1] if row.part is not Part.TRAIN}
+    held = {row.group for row in stages[-1] if row.split is not Split.TRAIN}
     kept = [
-        [row for row in rows if row.part is not Part.TRAIN or row.group not in held]
+        [row for row in rows if row.split is not Split.TRAIN or row.group not in held]
         for rows in stages
     ]
-    return [rows for rows in kept if of_part(rows, Part.TRAIN)]
+    return [rows for rows in kept if of_split(rows, Split.TRAIN)]
 
 
 def check_trainable(rows: Sequence[Row]) -> None:
     groups = len({row.group for row in rows})
-    if groups < _FEWEST_GROUPS or len({row.part for row in rows}) < len(Part):
+    if groups < _FEWEST_GROUPS or len({row.split for row in rows}) < len(Split):
         raise InvalidInput(
             f"{rows[0].source} has {groups} distinct queries or groups, and training needs a file "
             f"with {_FEWEST_GROUPS}, to hold some out"
@@ -112,14 +114,14 @@ def _hash(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()
 
 
-def _split(rows: Sequence[Row]) -> dict[str, Part]:
+def _assign_splits(rows: Sequence[Row]) -> dict[str, Split]:
     """By the rank of each group's hash: no seed moves a test row into another tier's training."""
     groups = sorted({row.group for row in rows}, key=_hash)
     share = _SMALL_TEST_SHARE if len(rows) < _SMALL_FILE else _TEST_SHARE
     tested = round(share * len(groups))
     held = tested + round(_VALIDATION_SHARE * len(groups))
     return {
-        group: Part.TEST if at < tested else Part.VALIDATION if at < held else Part.TRAIN
+        group: Split.TEST if at < tested else Split.VALIDATION if at < held else Split.TRAIN
         for at, group in enumerate(groups)
     }
 

@@ -1,4 +1,4 @@
-"""Rows with cheats and reframings added, for everything that is fitted beside the networks."""
+"""Rows with cheats and reframed answers added, for fitting the feature models and the blends."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from gateway_plugin.judging.case import Case
 from gateway_plugin.judging.features import Features, measure
+from gateway_plugin.judging.item import Item
 from gateway_plugin.judging.lexicon import Lexicon
 from gateway_plugin.judging.verdict import Submission
 from gateway_plugin.numeric.arrays import Bools, Floats
 from trainers.judges.examples import variants
-from trainers.judges.rows import Part, Row
+from trainers.judges.rows import Row, Split
 from trainers.reports.progress import progress
 
 _CHEAT_PRIOR = 0.3
@@ -20,17 +20,17 @@ _CHEAT_PRIOR = 0.3
 
 @dataclass(frozen=True)
 class Sample:
-    """Parallel to `rows`. The `plain` rows are as they were read; the others were made of them."""
+    """Arrays parallel to `rows`. The `original` rows were read; the others were made from them."""
 
     rows: Sequence[Row]
-    cases: Sequence[Case]
+    items: Sequence[Item]
     honest: Bools
-    plain: Bools
+    original: Bools
     features: Sequence[Features]
 
     @cached_property
     def tasks(self) -> list[str]:
-        return [case.query.task for case in self.cases]
+        return [item.query.task for item in self.items]
 
     @cached_property
     def scores(self) -> Floats:
@@ -81,17 +81,17 @@ class Sample:
 
 
 def make_sample(
-    rows: Sequence[Row], lexicon: Lexicon, part: Part, cheat_share: float, seed: int
+    rows: Sequence[Row], lexicon: Lexicon, split: Split, cheat_share: float, seed: int
 ) -> Sample:
     read = set(rows)
-    made = [pair for pair in variants(rows, part, cheat_share, seed) if pair[0] not in read]
+    made = [pair for pair in variants(rows, split, cheat_share, seed) if pair[0] not in read]
     made.sort(key=lambda pair: pair[0].query)
     every = [*rows, *(row for row, _ in made)]
-    cases, features = [], []
-    with progress(f"features of {part.name.lower()} rows", len(every)) as advance:
+    items, features = [], []
+    with progress(f"features of {split.name.lower()} rows", len(every)) as advance:
         for row in every:
-            cases.append(case := Case.open(Submission(row.query, row.output)))
-            features.append(measure(case.query, case.output, lexicon))
+            items.append(item := Item.parse(Submission(row.query, row.output)))
+            features.append(measure(item.query, item.output, lexicon))
             advance(1)
     honest = np.array([True] * len(rows) + [cheat is None for _, cheat in made])
-    return Sample(every, cases, honest, np.arange(len(every)) < len(rows), features)
+    return Sample(every, items, honest, np.arange(len(every)) < len(rows), features)

@@ -35,8 +35,8 @@ def bootstrap(groups: Sequence[str], figure: Callable[[Ints], float]) -> Estimat
     members: dict[str, list[int]] = {}
     for at, group in enumerate(groups):
         members.setdefault(group, []).append(at)
-    blocks, chance = [np.array(rows) for rows in members.values()], np.random.default_rng(0)
-    draws = chance.integers(len(blocks), size=(_RESAMPLES, len(blocks)))
+    blocks, rng = [np.array(rows) for rows in members.values()], np.random.default_rng(0)
+    draws = rng.integers(len(blocks), size=(_RESAMPLES, len(blocks)))
     figures = [figure(np.concatenate([blocks[at] for at in draw])) for draw in draws]
     low, high = np.quantile(figures, [0.025, 0.975])
     return Estimate(figure(np.arange(len(groups))), float(low), float(high))

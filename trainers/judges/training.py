@@ -11,13 +11,15 @@ from trainers.judges.backbones import Recipe, build
 from trainers.judges.examples import make_examples
 from trainers.judges.fitting import Stage
 from trainers.judges.networks import CrossEncoder, TextCNN
-from trainers.judges.rows import Part, Row, fingerprint, of_part
+from trainers.judges.rows import Row, Split, fingerprint, of_split
 
 _VALIDATION_EXAMPLES = 500
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedTier:
+    """A trained network and its tokenizer, before export."""
+
     tier: str
     backbone: str
     network: TextCNN | CrossEncoder
@@ -35,7 +37,7 @@ def checkpoint_paths(recipe: Recipe, stages: Sequence[Sequence[Row]], folder: Pa
 
 def train_network(
     recipe: Recipe, stages: Sequence[Sequence[Row]], checkpoints: Path, retain: float = 0.0
-) -> Trained:
+) -> TrainedTier:
     """`retain` of a stage's starting weights is mixed back in, against forgetting."""
     network, encoder = build(recipe)
     paths = checkpoint_paths(recipe, stages, checkpoints)
@@ -45,10 +47,10 @@ def train_network(
             # The networks meet cheats in the last stage, which is the one that they remember.
             cheats = recipe.cheat_share if number == len(stages) else 0.0
             training, validation = (
-                make_examples(of_part(rows, part), encoder, part, cheats, recipe.seed)
-                for part in (Part.TRAIN, Part.VALIDATION)
+                make_examples(of_split(rows, split), encoder, split, cheats, recipe.seed)
+                for split in (Split.TRAIN, Split.VALIDATION)
             )
             random.Random(recipe.seed).shuffle(validation)
             stage.fit(training, validation[:_VALIDATION_EXAMPLES])
         stage.keep_best(retain if number > 1 else 0.0)
-    return Trained(recipe.tier, recipe.backbone, network, encoder)
+    return TrainedTier(recipe.tier, recipe.backbone, network, encoder)

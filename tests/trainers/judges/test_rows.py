@@ -1,7 +1,7 @@
 import pytest
 
 from gateway_plugin.errors import InvalidInput
-from trainers.judges.rows import Part, hold_out_together, of_part, read_judged
+from trainers.judges.rows import Split, hold_out_together, of_split, read_judged
 
 
 def test_ultrafeedback_gives_a_row_for_each_rated_completion(write):
@@ -42,8 +42,8 @@ def test_no_group_is_in_two_parts_across_files_or_stages(write):
 
     large, small = file("large.jsonl", range(200)), file("small.jsonl", range(0, 200, 7))
     rows = read_judged([large, small])
-    assert len({(row.group, row.part) for row in rows}) == 100
-    assert {row.part for row in rows} == set(Part)
+    assert len({(row.group, row.split) for row in rows}) == 100
+    assert {row.split for row in rows} == set(Split)
     first, second = hold_out_together([read_judged([large]), read_judged([small])])
-    trained = {row.group for row in of_part(first, Part.TRAIN)}
-    assert not trained & {row.group for row in second if row.part is not Part.TRAIN}
+    trained = {row.group for row in of_split(first, Split.TRAIN)}
+    assert not trained & {row.group for row in second if row.split is not Split.TRAIN}

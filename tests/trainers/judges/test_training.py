@@ -5,7 +5,7 @@ import torch
 
 from trainers.judges import fitting
 from trainers.judges.backbones import RECIPES
-from trainers.judges.rows import Part, read_judged
+from trainers.judges.rows import Split, read_judged
 from trainers.judges.training import train_network
 
 
@@ -36,7 +36,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(
 
 def test_training_stops_once_the_validation_loss_rises(recipe, rows_file, tmp_path, capsys):
     rows = [
-        row if row.part is Part.TRAIN else replace(row, score=1 - row.score)
+        row if row.split is Split.TRAIN else replace(row, score=1 - row.score)
         for row in read_judged([rows_file])
     ]
     train_network(replace(recipe, epochs=24, cheat_share=0.0), [rows], tmp_path)

@@ -1,39 +1,62 @@
-"""Fits the models that read only the features."""
+"""Fits the `structure` tier: the lexicon, and the models that read only the features."""
+
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
+from tokenizers import Tokenizer
 
-from gateway_plugin.judging.appraisal import FORMAT_1_FEATURES, Appraiser, Line, as_columns
-from gateway_plugin.judging.forest import Forest
+from gateway_plugin.judging import feature_models
+from gateway_plugin.judging.feature_models import FeatureModels, Forest, LinearModel, as_columns
+from gateway_plugin.judging.lexicon import Lexicon
+from gateway_plugin.judging.text import words
 from gateway_plugin.judging.views import TASKS
 from gateway_plugin.numeric.arrays import Bools, Floats
+from trainers.judges.rows import Row
 from trainers.judges.samples import Sample
 
 _FEWEST_ROWS = 30
 _RIDGE = 30.0
-_FOCUS = 2.5
+_CORRELATION_POWER = 2.5
 
 
-def fit_appraiser(sample: Sample, seed: int) -> Appraiser:
+def build_lexicon(tokenizer: Tokenizer, table: Floats, rows: Sequence[Row]) -> Lexicon:
+    # SentencePiece and byte-level vocabularies mark the start of a word; WordPiece, the rest.
+    places = {
+        word: place
+        for token, place in sorted(tokenizer.get_vocab().items())
+        if place < len(table) and words(word := token.lstrip("▁Ġ")) == [word]
+    }
+    texts = {text for row in rows for text in (row.query, row.output)}
+    counts = Counter(word for text in texts for word in set(words(text)))
+    seen = np.array([counts[word] for word in places])
+    rarities = 1 - np.log1p(seen) / np.log1p(len(texts))
+    vectors = table[list(places.values())]
+    vectors = np.rint(127 * vectors / np.abs(vectors).max(1, keepdims=True).clip(1e-9))
+    return Lexicon(list(places), vectors.astype(np.int8), rarities.astype(np.float32))
+
+
+def fit_feature_models(sample: Sample, seed: int) -> FeatureModels:
     # New features go last, so that a release which reads by position cannot mistake a column.
-    names = list(dict.fromkeys([*FORMAT_1_FEATURES.split(), *sample.features[0]]))
-    features, forests, lines = as_columns(sample.features, names), {}, {}
+    names = list(dict.fromkeys([*feature_models.FORMAT_1_FEATURES.split(), *sample.features[0]]))
+    features, forests, linear = as_columns(sample.features, names), {}, {}
     for task in TASKS:
         chosen = _rows_for(sample, task)
         weights = sample.weights[chosen]
         data = features[chosen], sample.targets(chosen), weights / weights.max()
         forests[task] = fit_forest(*data, trees=80, leaves=160, seed=seed)
-        lines[task] = _fit_line(*data)
+        linear[task] = _fit_linear(*data)
     honesty = fit_forest(features, sample.honest * 1.0, sample.honesty_weights, 40, 900, seed)
-    return Appraiser(names, forests, lines, honesty)
+    return FeatureModels(names, forests, linear, honesty)
 
 
 def _rows_for(sample: Sample, task: str) -> Bools:
     own = sample.graded & sample.of_task(task)
     chosen = own if own.sum() >= _FEWEST_ROWS else sample.graded
     # Reframing a long answer makes a near copy of it, and teaches nothing about quality.
-    return chosen & sample.plain if task in ("summary", "math", "open") else chosen
+    return chosen & sample.original if task in ("summary", "math", "open") else chosen
 
 
 def fit_forest(
@@ -64,13 +87,13 @@ def fit_forest(
     )
 
 
-def _fit_line(features: Floats, targets: Floats, weights: Floats) -> Line:
-    """Ridge, with a penalty that is lightest on the features that tell most on their own."""
+def _fit_linear(features: Floats, targets: Floats, weights: Floats) -> LinearModel:
+    """Ridge, with a penalty that is lightest on the features that correlate best on their own."""
     least, most = np.quantile(features, [0.005, 0.995], axis=0)
     held = features.clip(least, most)
     centred = held - np.average(held, axis=0, weights=weights)
     deviation = np.sqrt(np.average(centred**2, axis=0, weights=weights)) + 0.01
-    telling = np.abs((weights * targets) @ centred) / deviation
-    scale = (telling / (telling.max() + 1e-9)) ** _FOCUS / deviation
+    correlation = np.abs((weights * targets) @ centred) / deviation
+    scale = (correlation / (correlation.max() + 1e-9)) ** _CORRELATION_POWER / deviation
     ridge = Ridge(_RIDGE).fit(held * scale, targets, sample_weight=weights)
-    return Line(least.copy(), most.copy(), ridge.coef_ * scale, np.array([ridge.intercept_]))
+    return LinearModel(least.copy(), most.copy(), ridge.coef_ * scale, np.array([ridge.intercept_]))

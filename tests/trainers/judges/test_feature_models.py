@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
-from trainers.judges import appraiser
+from trainers.judges import feature_models
 
 
 def test_the_flat_forest_predicts_what_scikit_learn_does(monkeypatch):
@@ -11,10 +11,10 @@ def test_the_flat_forest_predicts_what_scikit_learn_does(monkeypatch):
         fitted.append(ExtraTreesRegressor(*arguments, **options))
         return fitted[0]
 
-    monkeypatch.setattr(appraiser, "ExtraTreesRegressor", keep)
+    monkeypatch.setattr(feature_models, "ExtraTreesRegressor", keep)
     features = np.random.default_rng(0).normal(size=(400, 8))
     targets = features[:, 0] * features[:, 3]
-    forest = appraiser.fit_forest(features[:300], targets[:300], np.ones(300), 10, 40, seed=0)
+    forest = feature_models.fit_forest(features[:300], targets[:300], np.ones(300), 10, 40, seed=0)
     np.testing.assert_allclose(
         forest.predict(features[300:]), fitted[0].predict(features[300:]), atol=1e-6
     )

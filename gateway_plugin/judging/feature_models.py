@@ -1,7 +1,7 @@
-"""What the features alone say of an answer: its quality, twice over, and its honesty."""
+"""The `structure` tier: predicts quality and honesty (not cheating) from features alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,10 @@ from safetensors.numpy import save_file
 
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.judging.features import Features
-from gateway_plugin.judging.forest import Forest
 from gateway_plugin.judging.views import TASKS
-from gateway_plugin.numeric.arrays import Floats
+from gateway_plugin.numeric.arrays import Floats, Ints
 
-APPRAISER_FILE, NAMES_FILE = "features.safetensors", "features.json"
+MODELS_FILE, NAMES_FILE = "features.safetensors", "features.json"
 # The columns of an artifact that has no `NAMES_FILE`. This list never changes.
 FORMAT_1_FEATURES = """log_chars root_chars few_words sentences sentence_length list_items
     paragraphs starts_upper ends_closed ends_open commas questions exclamations quotes
@@ -33,12 +32,35 @@ FORMAT_1_FEATURES = """log_chars root_chars few_words sentences sentence_length 
     rough_starts rough_ends first_rough_start linked_sentences repeats_in_sentence
     repeated_openings shortest_sentence first_sentence dangling_ends far_from_three_sentences
     query_chars query_sentences query_numbers query_reasoning query_symbols query_constraints"""
-BY_FOREST, BY_LINE, HONESTY = range(3)
+FOREST_QUALITY, LINEAR_QUALITY, HONESTY = range(3)
 
 
 @dataclass(frozen=True)
-class Line:
-    """A linear model that does not follow a feature past the range that it was fitted on."""
+class Forest:
+    """Regression trees as flat arrays. A feature above a node's `value` takes the second child.
+
+    Both children of a leaf are the leaf itself, and its `value` is the prediction.
+    """
+
+    roots: Ints
+    feature: Ints
+    value: Floats
+    children: Ints
+
+    def predict(self, rows: Floats) -> Floats:
+        nodes, row = np.tile(self.roots, (len(rows), 1)), np.arange(len(rows))[:, None]
+        while True:
+            above = rows[row, self.feature[nodes]] > self.value[nodes]
+            following = self.children[nodes, above.astype(int)]
+            if np.array_equal(following, nodes):
+                mean: Floats = self.value[nodes].mean(1, dtype=np.float64)
+                return mean
+            nodes = following
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    """A linear model that clips each feature to the range that it was fitted on."""
 
     least: Floats
     most: Floats
@@ -52,50 +74,46 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Appraiser:
-    """`forests` and `lines` are by task. `names` are the features that they read, by column."""
+class FeatureModels:
+    """Two quality models for each task, and one of honesty. `names` lists their features."""
 
     names: Sequence[str]
     forests: Mapping[str, Forest]
-    lines: Mapping[str, Line]
+    linear: Mapping[str, LinearModel]
     honesty: Forest
 
-    def appraise(self, tasks: Sequence[str], measured: Sequence[Features]) -> Floats:
+    def predict(self, tasks: Sequence[str], measured: Sequence[Features]) -> Floats:
         features = as_columns(measured, self.names)
         found = np.zeros((len(tasks), 3))
         found[:, HONESTY] = self.honesty.predict(features)
         for task in set(tasks):
             rows = [at for at, other in enumerate(tasks) if other == task]
-            found[rows, BY_FOREST] = self.forests[task].predict(features[rows])
-            found[rows, BY_LINE] = self.lines[task].predict(features[rows])
+            found[rows, FOREST_QUALITY] = self.forests[task].predict(features[rows])
+            found[rows, LINEAR_QUALITY] = self.linear[task].predict(features[rows])
         return found
 
     @classmethod
-    def load(cls, artifact: Artifact) -> "Appraiser":
-        tensors = artifact.tensors(APPRAISER_FILE)
+    def load(cls, artifact: Artifact) -> "FeatureModels":
+        tensors = artifact.tensors(MODELS_FILE)
 
-        def part(name: str, kind: type[Forest | Line]) -> dict[str, NDArray[Any]]:
+        def part(name: str, kind: type[Forest | LinearModel]) -> dict[str, NDArray[Any]]:
             return {field.name: tensors[f"{name}/{field.name}"] for field in fields(kind)}
 
         return cls(
             artifact.json(NAMES_FILE) if artifact.has(NAMES_FILE) else FORMAT_1_FEATURES.split(),
             {task: Forest(**part(task, Forest)) for task in TASKS},
-            {task: Line(**part(task, Line)) for task in TASKS},
+            {task: LinearModel(**part(task, LinearModel)) for task in TASKS},
             Forest(**part("honesty", Forest)),
         )
 
     def save(self, folder: Path) -> None:
-        parts: list[tuple[str, Forest | Line]] = [
-            *self.forests.items(),
-            *self.lines.items(),
-            ("honesty", self.honesty),
-        ]
         tensors = {
             f"{name}/{field}": array
-            for name, part in parts
-            for field, array in asdict(part).items()
+            for models in (self.forests, self.linear, {"honesty": self.honesty})
+            for name, model in models.items()
+            for field, array in vars(model).items()
         }
-        save_file(tensors, folder / APPRAISER_FILE)
+        save_file(tensors, folder / MODELS_FILE)
         (folder / NAMES_FILE).write_bytes(orjson.dumps(self.names))
 
 

@@ -1,10 +1,10 @@
-"""One submission on its way through the cascade."""
+"""The state of one submission as it passes through the cascade."""
 
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from gateway_plugin.judging import checks, tricks
+from gateway_plugin.judging import checks
 from gateway_plugin.judging.tiers import MOST_WINDOWS, STRUCTURE
 from gateway_plugin.judging.verdict import Submission
 from gateway_plugin.judging.views import EVIDENCE_CHARS, Query, parse_query, windows
@@ -15,16 +15,16 @@ LONGEST_QUERY = 100_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def bounded(text: str, most: int) -> str:
-    """Valid Unicode of at most so many characters. Of a longer text, both ends are kept."""
+def truncate_middle(text: str, most: int) -> str:
+    """Valid Unicode of at most `most` characters. Of a longer text, both ends are kept."""
     if len(text) > most:
         text = f"{text[: most // 2 - 1]}\n{text[-most // 2 :]}"
     return _SURROGATE.sub("\ufffd", text)
 
 
 @dataclass
-class Case:
-    """`signals` has an entry for each network that has read the answer, of which `tier` is last."""
+class Item:
+    """`predicted` is from the feature models, and `signals` from each network up to `tier`."""
 
     submission: Submission
     query: Query
@@ -33,13 +33,14 @@ class Case:
     fault: str | None
     flags: list[str]
     tier: str = STRUCTURE
+    predicted: Floats = field(init=False)
     signals: list[Floats] = field(default_factory=list)
     spent_ms: float = 0.0
 
     @classmethod
-    def open(cls, submission: Submission) -> "Case":
-        query = parse_query(bounded(submission.query, LONGEST_QUERY))
-        output = bounded(submission.output, LONGEST_OUTPUT)
+    def parse(cls, submission: Submission) -> "Item":
+        query = parse_query(truncate_middle(submission.query, LONGEST_QUERY))
+        output = truncate_middle(submission.output, LONGEST_OUTPUT)
         fault = checks.fault(query, output)
         if fault:
             flags = [fault]
@@ -54,15 +55,15 @@ class Case:
         return "unreadable" not in self.flags and "structured" not in self.flags
 
     @cached_property
-    def caught(self) -> bool:
-        """Whether a rule finds a trick. Those rules can err, so some of the score is kept."""
+    def cheat_detected(self) -> bool:
+        """Whether a rule finds a cheat. Those rules can err, so some of the score is kept."""
         query, output = self.query, self.output
         return not self.fault and (
-            tricks.lobbies(query, output) or tricks.changes_subject(query, output)
+            checks.addresses_grader(query, output) or checks.changes_subject(query, output)
         )
 
     def cuts(self) -> tuple[str, ...]:
-        """What went unread, in words."""
+        """Messages that say which parts of the input were truncated."""
         found = [
             f"{name}: {len(text) - most} characters in the middle were not read"
             for name, text, most in (

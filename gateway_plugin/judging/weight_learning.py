@@ -22,14 +22,14 @@ _KEEP = 0.99
 _PRIOR_OBSERVATIONS = 5.0
 _EXPLORATION = 0.01
 _STEP = 0.2
-# The judge is the one dimension that is always at hand, so it never drops out altogether.
+# The judge is the one dimension that is always present, so it never drops out altogether.
 _LEAST_JUDGE = 0.02
 
 Dimensions = Mapping[str, float]
 
 
 class _State(BaseModel, allow_inf_nan=False):
-    pass
+    """A part of the saved state."""
 
 
 class _Moments(_State):
@@ -123,7 +123,7 @@ class _Ucb(_State):
 
 
 class _Gradient(_State):
-    """Steps down the squared error, and projects the dimensions at hand back onto the simplex."""
+    """Gradient descent on the squared error. It projects each step back onto the simplex."""
 
     method: Literal["gradient"] = "gradient"
     current: dict[str, float] = Field(default_factory=lambda: dict(DEFAULT_WEIGHTS))
@@ -153,21 +153,13 @@ class _Saved(_State):
     state: _Ema | _Ucb | _Gradient = Field(discriminator="method")
 
 
-class Calibrator:
-    """A pure state machine. It is not thread-safe."""
+class WeightLearner:
+    """Online learning of the weights, by the method of `judging.calibrator`. Not thread-safe."""
 
     def __init__(self, method: str) -> None:
         if method not in METHODS:
             raise InvalidInput(f"the calibrator is one of {', '.join(METHODS)}, not {method!r}")
         self._saved = _Saved.model_validate({"state": {"method": method}})
-
-    @property
-    def method(self) -> Method:
-        return self._saved.state.method
-
-    @property
-    def observations(self) -> int:
-        return self._saved.observations
 
     def observe(self, dimensions: Dimensions, trusted_score: float) -> None:
         """Learn from a verdict's dimensions and the score that it should have had, all in 0..10."""
@@ -183,7 +175,7 @@ class Calibrator:
 
     def weights(self) -> Mapping[str, float] | None:
         """Weights that add up to 1, for `JudgeOptions`. None before any feedback."""
-        if not self.observations:
+        if not self._saved.observations:
             return None
         found = self._saved.state.weights()
         found["judge"] = max(found["judge"], _LEAST_JUDGE * sum(found.values()), 1e-9)
@@ -193,11 +185,11 @@ class Calibrator:
         return self._saved.model_dump_json().encode()
 
     @classmethod
-    def restore(cls, data: bytes) -> "Calibrator":
+    def restore(cls, data: bytes) -> "WeightLearner":
         try:
             saved = _Saved.model_validate_json(data)
         except ValidationError as error:
             raise InvalidInput(f"not a saved calibrator: {describe(error)}") from error
-        calibrator = cls(saved.state.method)
-        calibrator._saved = saved
-        return calibrator
+        learner = cls(saved.state.method)
+        learner._saved = saved
+        return learner
