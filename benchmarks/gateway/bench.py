@@ -48,8 +48,11 @@ def baseline(kind, *arguments):
 
 
 @contextmanager
-def gateway(config, *flags):
-    with tempfile.TemporaryDirectory() as folder, Gateway(Path(folder), config, *flags) as started:
+def gateway(config, *flags, **variables):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Gateway(Path(folder), config, *flags, **variables) as started,
+    ):
         yield started
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import repeat
 from typing import Self
 
 from gateway_plugin.artifacts.artifact import Artifact
@@ -78,19 +77,11 @@ class Router:
             reason = Reason.KEPT
 
         names = self._names
-        rows = zip(
-            names,
-            latest.quality,
-            costs,
-            latest.evidence,
-            latest.output_tokens,
-            excluded,
-            strict=True,
-        )
+        columns = names, latest.quality, costs, latest.evidence, latest.output_tokens, excluded
         return Decision(
             names[order[0]],
-            tuple(map(names.__getitem__, order[1:])),
-            tuple(map(tuple.__new__, repeat(Candidate), rows)),
+            tuple(names[place] for place in order[1:]),
+            tuple(map(Candidate, *columns)),
             names[eligible[0]],
             reason,
             latest.mixture,
