@@ -1,4 +1,4 @@
-"""One published version: a manifest, and the plain data files that it vouches for."""
+"""One published version: a manifest, and the plain data files whose checksums it holds."""
 
 import hashlib
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The state of each version, for an operator."""
+"""Lists a kind's versions for an operator: pinned, withheld or damaged."""
 
 from dataclasses import dataclass
 from datetime import datetime

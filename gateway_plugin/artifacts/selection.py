@@ -1,4 +1,4 @@
-"""The operator's say in which version of a kind serves."""
+"""`selection.json`: which version of a kind is pinned, and which are withheld."""
 
 from pathlib import Path
 from typing import Literal, Self

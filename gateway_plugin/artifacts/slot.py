@@ -1,4 +1,4 @@
-"""The version of one kind that is serving, kept in step with the store."""
+"""Hot-loading: holds the version of one kind that is serving, and follows the store."""
 
 import logging
 import threading

@@ -48,7 +48,7 @@ def ledger(config: Path | None, *, write: bool = False) -> Iterator[Transaction]
 
 
 class Printer:
-    """Made before any work, so that a mistake in the flags changes nothing."""
+    """Prints a table, JSON or CSV. Make it first, so that wrong flags change nothing."""
 
     def __init__(self, as_json: bool, as_csv: bool) -> None:
         if as_json and as_csv:

@@ -15,7 +15,7 @@ ProtocolName = Literal["chat", "responses", "messages"]
 
 
 def check_name(name: str) -> str:
-    """Names travel in headers and metric labels."""
+    """Refuse a name that could not go in a header or a metric's label."""
     if not (name.isprintable() and name == name.strip() and 0 < len(name) <= 200):
         raise ValueError("a name is 1 to 200 printable characters, with no space at either end")
     return name
@@ -104,7 +104,7 @@ class ModelConfig(Section):
 
 
 def offers_of(models: Mapping[str, ModelConfig]) -> list[Offer]:
-    """A model that is silent on a feature has it, unless another model claims that feature."""
+    """The routable models. One that does not state a feature has it, unless another claims it."""
     claimed = {
         feature for feature in Feature for model in models.values() if getattr(model, feature)
     }

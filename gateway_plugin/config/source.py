@@ -21,7 +21,7 @@ class ConfigSource:
         return self._flagged(load_config(self.path))
 
     def read(self) -> bytes:
-        """Changes are found by content, which an editor's rename or a symlink swap cannot hide."""
+        """The file's bytes. Comparing them finds changes that a rename or symlink swap hides."""
         return self.path.read_bytes() if self.path else b""
 
     def reload(self, data: bytes, running: Config) -> Config:

@@ -55,7 +55,7 @@ class JudgingConfig(Section):
 
 
 class UpstreamConfig(Section):
-    """Patience with nodes. `silence_seconds` bounds the wait for each piece of a stream."""
+    """Limits on nodes. `silence_seconds` bounds the wait for each piece of a stream."""
 
     connect_seconds: Seconds = 5.0
     silence_seconds: Seconds = 120.0

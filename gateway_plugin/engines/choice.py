@@ -1,4 +1,4 @@
-"""The engines that a configuration asks for."""
+"""Builds the routing and judging engines that a configuration asks for."""
 
 import functools
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Engines:
-    """Chosen once, at start, on the event loop. The gateway keeps each of `slots` up to date.
+    """Built once, at start, on the event loop. The runtime keeps each of `slots` up to date.
 
     Triton's client is an extra, so it is imported only where it is asked for.
     """
@@ -77,10 +77,10 @@ class Engines:
         self.slots.append(slot)
         return EmbeddedJudging(slot)
 
-    def _connect(self, model: str, patience: float) -> None:
+    def _connect(self, model: str, timeout: float) -> None:
         from gateway_plugin.engines.endpoints import Endpoints
 
-        self._remote[model] = Endpoints(self._triton, model, patience)
+        self._remote[model] = Endpoints(self._triton, model, timeout)
         for endpoint in self._remote[model].all:
             series = self._up.labels(model, endpoint.address)
             series.set_function(functools.partial(getattr, endpoint, "up"))

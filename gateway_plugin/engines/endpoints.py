@@ -53,15 +53,15 @@ class Endpoint:
 
 
 class Endpoints:
-    """Make it on the event loop that will use it. `patience` bounds each try, in seconds.
+    """Make it on the event loop that will use it. `timeout` bounds each try, in seconds.
 
     A server is up while `model` is ready there.
     """
 
-    def __init__(self, config: TritonConfig, model: str, patience: float) -> None:
+    def __init__(self, config: TritonConfig, model: str, timeout: float) -> None:
         self.model = model
         self.all = [Endpoint(address, _connect(address, config)) for address in config.endpoints]
-        self._patience = patience
+        self._timeout = timeout
         self._turn = 0
 
     async def infer(
@@ -74,7 +74,7 @@ class Endpoints:
         """The cells of `output`, from the first endpoint that answers. Each try calls `rows`."""
         causes = []
         for endpoint in self._in_order():
-            left = self._patience if deadline is None else deadline - time.monotonic()
+            left = self._timeout if deadline is None else deadline - time.monotonic()
             if left <= 0:
                 raise DeadlineExceeded("the deadline passed before Triton answered")
             try:
@@ -107,11 +107,11 @@ class Endpoints:
                 model,
                 [_input(name, [row[name] for row in rows]) for name in rows[0]],
                 outputs=[triton.InferRequestedOutput(name) for name in (output, "error")],
-                client_timeout=min(left, self._patience),
+                client_timeout=min(left, self._timeout),
             )
         except triton.InferenceServerException as error:
             # A caller's short deadline is no fault of the server's.
-            if error.status() == "StatusCode.DEADLINE_EXCEEDED" and left < self._patience:
+            if error.status() == "StatusCode.DEADLINE_EXCEEDED" and left < self._timeout:
                 raise DeadlineExceeded("the deadline passed before Triton answered") from error
             raise wire.read_error(error.message()) from error
         finally:

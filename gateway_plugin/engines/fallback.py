@@ -1,4 +1,4 @@
-"""An engine with another behind it."""
+"""Engines that try a second engine when the first fails."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from gateway_plugin.routing.decision import Decision, RouteQuery
 
 @dataclass(frozen=True)
 class FallbackRouting:
-    """Even a refusal goes to `second`: the first may hold a version that lacks a pool's model."""
+    """Any error goes to `second`, since `first` may hold a version that lacks a pool's model."""
 
     first: RoutingEngine
     second: RoutingEngine

@@ -25,7 +25,7 @@ _NICENESS = 5
 
 
 class JudgeProcess:
-    """The processes end when the last request lets go of this object."""
+    """A pool of processes that run one judge. They end when this object is garbage-collected."""
 
     def __init__(self, artifact: Artifact, count: int) -> None:
         self._artifact = artifact

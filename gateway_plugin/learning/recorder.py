@@ -43,7 +43,7 @@ class Recorder:
         self._counts = metrics.counter("learning_records", "Evidence from traffic.", "kind")
 
     def observe(self, attempt: Attempt) -> None:
-        """A fallback's answer is left out, since its chance of being asked is unknown."""
+        """Store a routed request, unless a fallback answered: its propensity is unknown."""
         plan, request = attempt.plan, attempt.request
         if plan.propensity is None or attempt.model != plan.models[0]:
             return
@@ -90,7 +90,7 @@ class Recorder:
             self._shortfall.observe(Source.FEEDBACK, rated.model, rated.expected, score / 10)
 
     async def run(self) -> None:
-        """It prunes while learning is off too, so that what was stored before still expires."""
+        """Flush and prune until cancelled. With learning off, old records still expire."""
         pruned = -math.inf
         while True:
             await asyncio.sleep(_FLUSH_SECONDS)
@@ -125,12 +125,12 @@ class Recorder:
 
 
 def _storable(prompt: str) -> str:
-    """No longer than the router reads, and with no NUL, which PostgreSQL refuses."""
+    """The prompt, cut to what the router reads, and with no NUL, which PostgreSQL refuses."""
     return excerpt(prompt).replace("\0", " ")
 
 
 def _identity(attempt: Attempt) -> str:
-    """The same for the peers that are asked a request again. A client's id need not be unique."""
+    """The record's id, which audited peers share. A client's own id need not be unique."""
     request = attempt.request
     named = f"{request.id} {attempt.model} {_storable(request.prompt.turns[-1])}"
     return hashlib.blake2b(request.affinity + named.encode(), digest_size=16).hexdigest()

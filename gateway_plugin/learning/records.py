@@ -10,7 +10,7 @@ from gateway_plugin.storage.database import Transaction
 
 
 class Served(NamedTuple):
-    """`expected` is the profile's forecast of the answer, and `key` the name of the API key."""
+    """A routed request. `expected` is the forecast of its quality, and `key` the key's name."""
 
     id: str
     at: float
@@ -53,7 +53,7 @@ _COLUMNS = "id, at, key_name, request_id, prompt, model, node, propensity, expec
 
 
 def add(transaction: Transaction, served: Iterable[Served], judged: Iterable[Judged]) -> None:
-    """Scores of requests that are not stored are dropped. Adding anything twice is harmless."""
+    """Store requests and their scores. Adding one twice is harmless; an orphan score is lost."""
     transaction.run_many(
         f"INSERT INTO traffic ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
         "ON CONFLICT (id) DO UPDATE SET at = excluded.at, node = excluded.node",
@@ -82,7 +82,7 @@ def rate(transaction: Transaction, key: str, request_id: str, score: float) -> R
 
 
 def read(transaction: Transaction, config: LearningConfig, now: float) -> list[Record]:
-    """Oldest first."""
+    """The retained records, oldest first."""
     judged: dict[str, dict[str, float]] = defaultdict(dict)
     for served, node, score in transaction.run("SELECT served, node, score FROM traffic_scores"):
         judged[served][node] = score
@@ -94,7 +94,7 @@ def read(transaction: Transaction, config: LearningConfig, now: float) -> list[R
 
 
 def prune(transaction: Transaction, config: LearningConfig, now: float) -> None:
-    """Each key has its own limit, so that none can push out the others' records."""
+    """Delete old records. Each key has its own limit, so none can push out the others'."""
     transaction.run("DELETE FROM traffic WHERE at <= ?", _oldest(config, now))
     most = config.max_records_per_key
     for (key,) in transaction.run(

@@ -97,8 +97,8 @@ class RecordBuilder:
         return records
 
     def _times_asked(self, group: AnswerSet, node: str) -> int:
-        """A prompt keeps to its node, so one that is sent over and over, as a health check is,
-        would otherwise be all of that node's reputation."""
+        """Count a node's answers to this prompt. Repeats weigh less, or a health check, which
+        always goes to the same node, would be all of that node's reputation."""
         key = hash((group.model, node, group.query))
         self._repeats[key] = times = self._repeats.pop(key, 0) + 1
         if len(self._repeats) > _PROMPTS_REMEMBERED:

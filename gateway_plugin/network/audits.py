@@ -180,7 +180,7 @@ class Audits:
 
 
 def _may_repeat(request: ProxyRequest) -> bool:
-    """Not if the key opted out, if a tool might act twice, or if only one node has the context."""
+    """False if the key opted out, a tool might act twice, or only one node has the context."""
     stateful = request.protocol is RESPONSES and any(
         request.body.get(name) for name in ("previous_response_id", "conversation", "background")
     )
@@ -188,7 +188,7 @@ def _may_repeat(request: ProxyRequest) -> bool:
 
 
 def _cost(attempt: Attempt) -> float:
-    """As billed, up to a bound, or one node's false claim could use up everyone's audits."""
+    """An answer's cost as billed, but capped, so that a false claim cannot use up the budget."""
     counted = attempt.cost(attempt.request.prompt.input_tokens, attempt.answer.output_tokens)
     return min(max(attempt.cost(*attempt.billed_tokens), counted), _MOST_HIDDEN_RATIO * counted)
 

@@ -28,7 +28,7 @@ class Agreement:
 
 
 def agree(rule: ConsensusRule, votes: Mapping[str, float], trust: Mapping[str, float]) -> Agreement:
-    """Trust is kept under every rule, so that it is ready when a trust rule is chosen."""
+    """Combine a round's votes. Trust is updated under every rule, in case the rule changes."""
     score = _combine(rule, votes, trust)
     factors = _paper_factors(votes, score) if rule is ConsensusRule.PAPER_TRUST else _factors(votes)
     return Agreement(
@@ -41,7 +41,7 @@ def agree(rule: ConsensusRule, votes: Mapping[str, float], trust: Mapping[str, f
 def draw_panel(
     rule: ConsensusRule, trust: Mapping[str, float], size: int, rng: random.Random
 ) -> list[str]:
-    """Under the repaired rule the trusted are drawn more often, and nobody is ruled out."""
+    """Draw a round's evaluators. Under `TRUST` the trusted are likelier, but anyone may sit."""
 
     def place(name: str) -> float:
         return rng.expovariate(trust[name] if rule is ConsensusRule.TRUST else 1.0)
@@ -64,12 +64,12 @@ def _combine(rule: ConsensusRule, votes: Mapping[str, float], trust: Mapping[str
 
 
 def _paper_factors(votes: Mapping[str, float], score: float) -> dict[str, float]:
-    """Anyone within five points gains, so all reach the cap and the rule decays into the mean."""
+    """The paper's trust update. Anyone within five points gains, so it decays into the mean."""
     return {name: 1 + _PAPER_RATE * (0.5 - abs(vote - score) / 10) for name, vote in votes.items()}
 
 
 def _factors(votes: Mapping[str, float]) -> dict[str, float]:
-    """Each vote is held against the median of the others, which it cannot have moved, and loses
+    """The repaired trust update. Each vote is compared with the median of the others, and loses
     trust when it is further off than is typical of the round, in either direction."""
     if len(votes) < 3:
         return dict.fromkeys(votes, 1.0)

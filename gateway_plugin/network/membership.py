@@ -139,7 +139,7 @@ class Membership:
         self._update_weights()
 
     def _admit(self, member: Member) -> list[RegisteredNode]:
-        """Checked again here, since a key or a URL may have been withdrawn since it registered."""
+        """The member's models that are still allowed: a key or URL may have been withdrawn."""
         config = self._config
         keys = [key for key in config.keys if key.name == member.owner]
         if config.keys and not any(key.roles & {Role.NODE, Role.ADMIN} for key in keys):

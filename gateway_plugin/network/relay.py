@@ -12,7 +12,7 @@ from gateway_plugin.errors import Conflict, Overloaded
 from gateway_plugin.judging.verdict import Verdict
 from gateway_plugin.network.answers import AnswerSet, NodeAnswer, RecordBuilder
 from gateway_plugin.network.ledger.documents import Codec
-from gateway_plugin.network.ledger.journal import find_receipt, leave_receipt
+from gateway_plugin.network.ledger.journal import find_receipt, save_receipt
 from gateway_plugin.network.ledger.writer import Batch, post_batch
 from gateway_plugin.network.membership import Membership
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN
@@ -85,7 +85,7 @@ class Relay:
             if receipt := earlier(transaction):
                 return receipt
             now = time.time()
-            leave_receipt(transaction, key, _RECEIPT.dump(_Receipt(digest, verdicts)), now)
+            save_receipt(transaction, key, _RECEIPT.dump(_Receipt(digest, verdicts)), now)
             post_batch(transaction, batch, config, now)
             return None
 

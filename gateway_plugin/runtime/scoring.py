@@ -18,6 +18,8 @@ from gateway_plugin.telemetry.metrics import Metrics
 
 
 class Scorer:
+    """Sends batches to the judging engine within the limits, and learns from feedback."""
+
     def __init__(
         self, engine: JudgingEngine, config: Callable[[], Config], metrics: Metrics
     ) -> None:
@@ -37,7 +39,7 @@ class Scorer:
         deadline: float | None = None,
         live: bool = False,
     ) -> list[Verdict]:
-        """`live` answers may earn pay, so a secret share of their early exits is judged in full."""
+        """A verdict for each. `live` answers earn pay, so a secret share gets every tier."""
         config = self._config()
         if len(submissions) > config.limits.max_batch:
             raise TooLarge(f"a batch holds at most {config.limits.max_batch} answers")

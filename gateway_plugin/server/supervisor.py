@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def supervise(source: ConfigSource, store: Store, config: ServerConfig) -> None:
-    ports = {name: _claim(config, name) for name in ("http_port", "grpc_port")}
+    ports = {name: _free_port(config, name) for name in ("http_port", "grpc_port")}
     source = ConfigSource(source.path, {**source.flags, **ports})
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -50,8 +50,8 @@ def supervise(source: ConfigSource, store: Store, config: ServerConfig) -> None:
                 process.join()
 
 
-def _claim(config: ServerConfig, name: str) -> int:
-    """Workers share a port by SO_REUSEPORT, which would as gladly share it with a stranger."""
+def _free_port(config: ServerConfig, name: str) -> int:
+    """Check that nothing holds the port, since SO_REUSEPORT would share it with any program."""
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     port: int = getattr(config, name)
     try:
@@ -67,13 +67,13 @@ def _claim(config: ServerConfig, name: str) -> int:
 def _start(source: ConfigSource, store: Store, worker: Worker) -> BaseProcess:
     """Return once the worker is ready."""
     context = multiprocessing.get_context("spawn")
-    listening, telling = context.Pipe(duplex=False)
-    process = context.Process(target=_work, args=(source, store, worker, telling))
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_work, args=(source, store, worker, sender))
     process.start()
-    telling.close()
-    with listening:
+    sender.close()
+    with receiver:
         try:
-            fault = listening.recv()
+            fault = receiver.recv()
         except EOFError:
             fault = "a worker died while starting"
     if fault:
@@ -82,12 +82,12 @@ def _start(source: ConfigSource, store: Store, worker: Worker) -> BaseProcess:
     return process
 
 
-def _work(source: ConfigSource, store: Store, worker: Worker, telling: Connection) -> None:
+def _work(source: ConfigSource, store: Store, worker: Worker, sender: Connection) -> None:
     exit_with_parent(signal.SIGTERM)
     try:
-        run_worker(source, store, worker, on_ready=lambda: telling.send(""))
+        run_worker(source, store, worker, on_ready=lambda: sender.send(""))
     except (AssayError, OSError) as error:
-        telling.send(str(error))
+        sender.send(str(error))
         sys.exit(1)
     finally:
         # A process of multiprocessing's waits for its children before it shuts their pools down.

@@ -1,4 +1,4 @@
-"""The database that a configuration asks for."""
+"""Opens the database that a configuration asks for."""
 
 from pathlib import Path
 

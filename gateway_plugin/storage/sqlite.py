@@ -10,7 +10,7 @@ from gateway_plugin.fileio.atomic import locked
 from gateway_plugin.storage.database import Row, Transaction
 from gateway_plugin.storage.migrations import migrate
 
-_PATIENCE_SECONDS = 15.0
+_TIMEOUT_SECONDS = 15.0
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
@@ -58,7 +58,7 @@ class Sqlite:
             if not self._path.exists():
                 self._path.touch(0o600)
             connection = sqlite3.connect(
-                self._path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+                self._path, _TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
             )
             try:
                 for pragma in _PRAGMAS:

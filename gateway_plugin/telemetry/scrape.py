@@ -14,7 +14,7 @@ from prometheus_client.registry import Collector
 
 from gateway_plugin.processes.worker import Worker
 
-_PATIENCE_SECONDS = 3.0
+_TIMEOUT_SECONDS = 3.0
 
 
 class Scrape(Collector):
@@ -29,14 +29,14 @@ class Scrape(Collector):
 async def sharing_metrics(registry: CollectorRegistry, worker: Worker) -> AsyncIterator[None]:
     """Let the other workers read this one's metrics."""
 
-    def tell(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def send(_: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer):
             writer.write(generate_latest(registry))
 
     if worker.folder is None:
         yield
         return
-    async with await asyncio.start_unix_server(tell, _socket(worker.folder, worker.index)):
+    async with await asyncio.start_unix_server(send, _socket(worker.folder, worker.index)):
         yield
 
 
@@ -59,9 +59,9 @@ def _socket(folder: Path, index: int) -> str:
 
 
 async def _ask(socket: str) -> str:
-    """Nothing, from a worker that is being restarted."""
+    """A worker's metrics as text, or nothing if it is being restarted."""
     try:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             reader, writer = await asyncio.open_unix_connection(socket)
             with closing(writer):
                 return (await reader.read()).decode()

@@ -33,7 +33,7 @@ _LONGEST_ERROR = 500
 
 
 class Model(ABC, Generic[T]):
-    """Follows the artifact store by itself, whatever Triton's model control mode is.
+    """A Triton model that follows the artifact store, whatever the model control mode is.
 
     `BLANK` holds each output's value for a row that lacks it. `began` is when the batch started.
     """

@@ -23,8 +23,8 @@ class RouterBackend(Model[RouterForPool]):
 
     def load(self, artifact: Artifact) -> RouterForPool:
         default = Router.load(artifact)
-        calibrated = functools.lru_cache(_KEPT_POOLS)(functools.partial(Router, default.model))
-        return lambda pool: default if pool is None else calibrated(pool)
+        for_pool = functools.lru_cache(_KEPT_POOLS)(functools.partial(Router, default.model))
+        return lambda pool: default if pool is None else for_pool(pool)
 
     def answer(self, rows: Sequence[wire.Row]) -> list[Answer]:
         options = wire.RouteOptions.read(rows[0], "options")

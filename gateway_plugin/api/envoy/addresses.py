@@ -11,8 +11,8 @@ from gateway_plugin.nodes.fleet import Fleet
 from gateway_plugin.nodes.node import Node
 
 _FRESH_SECONDS = 10.0
-# Envoy's default patience with a whole message is 200 ms.
-_PATIENCE_SECONDS = 0.05
+# Envoy's default timeout for a whole message is 200 ms.
+_TIMEOUT_SECONDS = 0.05
 _MOST_URLS = 4096
 
 
@@ -57,7 +57,7 @@ class Addresses:
             if entry.lookup and not entry.expires:
                 first_lookups.append(entry.lookup)
         if first_lookups:
-            await asyncio.wait(first_lookups, timeout=_PATIENCE_SECONDS)
+            await asyncio.wait(first_lookups, timeout=_TIMEOUT_SECONDS)
         return entries
 
 

@@ -1,4 +1,4 @@
-"""Reading what Envoy sends, and wording the replies."""
+"""Reads ext_proc's request messages, and builds its response messages."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Modes:
 
     @classmethod
     def of(cls, first: Message) -> Self:
-        """An Envoy too old to say is taken to buffer requests, and its answers are left alone."""
+        """The stream's body modes. An Envoy too old to state them is taken to buffer requests."""
         if not first.HasField("protocol_config"):
             return cls(BodyMode.BUFFERED, BodyMode.BUFFERED_PARTIAL)
         stated = first.protocol_config
@@ -56,7 +56,7 @@ def headers_of(part: Message) -> dict[str, str]:
 
 
 def upstream_address(message: Message) -> str:
-    """Where the answer came from, in Envoy's word, which a node cannot forge."""
+    """The address that answered, as Envoy reports it, which a node cannot forge."""
     for attributes in message.attributes.values():
         if "upstream.address" in attributes.fields:
             return str(attributes.fields["upstream.address"].string_value)
@@ -88,7 +88,7 @@ def _mutation(phase: str, change: Mapping[str, object]) -> Message:
 
 
 def change_headers(reply: Message, remove: Iterable[str], put: Mapping[str, str]) -> Message:
-    """On a request, it also has Envoy match its routes again."""
+    """Add header changes to a reply. On a request, Envoy then matches its routes again."""
     phase = reply.WhichOneof("response")
     response = getattr(reply, phase).response
     response.header_mutation.remove_headers.extend(remove)
@@ -100,7 +100,7 @@ def change_headers(reply: Message, remove: Iterable[str], put: Mapping[str, str]
 
 
 def ask_for_body(reply: Message, modes: Modes) -> None:
-    """Envoy heeds this only under `allow_mode_override`."""
+    """Ask for the request's body, which Envoy heeds only under `allow_mode_override`."""
     reply.mode_override.request_body_mode = BodyMode.BUFFERED
     reply.mode_override.response_body_mode = modes.response
 

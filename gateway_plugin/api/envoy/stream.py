@@ -60,7 +60,7 @@ class ExtProcStream:
         self._outcome_seen = False
 
     def admit(self, envoy_key: str) -> None:
-        """A client shows its own key, unless Envoy's key has the client role too.
+        """Check the client's key, or only Envoy's if that has the client role too.
 
         Only a relay is believed about answers, or any client could pose as Envoy to frame a node.
         """
@@ -200,7 +200,7 @@ class ExtProcStream:
 
 
 def _protocol(headers: dict[str, str]) -> Protocol | None:
-    """Any prefix will do. An Envoy that sends no headers is taken to carry chat completions."""
+    """The protocol of the request's path, under any prefix. With no headers, chat completions."""
     if not headers:
         return CHAT
     if headers.get(":method") != "POST":

@@ -25,7 +25,7 @@ def admit(scope: RequestScope, request: web.Request, role: Role) -> Caller:
 
 
 def _check_origin(origin: str, host: str, bound_to: str) -> None:
-    """With no keys, any page that the operator's browser opens could otherwise spend money."""
+    """Refuse cross-site requests, or with no keys any web page could spend money."""
     try:
         page = urlsplit(origin)
         if is_loopback(page.hostname or ""):

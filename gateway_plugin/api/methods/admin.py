@@ -15,7 +15,7 @@ from gateway_plugin.runtime.runtime import Runtime
 
 
 class Admin:
-    """Its methods read and load files, so they run in a thread."""
+    """Lists, pins and rolls back versions. The methods load files, so they run in a thread."""
 
     def __init__(self, store: Store, runtime: Runtime) -> None:
         self._runtime = runtime

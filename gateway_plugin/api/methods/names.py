@@ -22,7 +22,7 @@ def valid_id(given: str, field: str) -> str:
 
 
 def owner_name(caller: Caller, node: str) -> str:
-    """With no keys, nothing says which nodes go together, so each stands alone."""
+    """The owner of a node that the caller registers. With no keys, each node is its own."""
     return f"{ANONYMOUS}:{node}" if caller.name == ANONYMOUS else caller.name
 
 

@@ -48,7 +48,7 @@ def methods(runtime: Runtime) -> list[Method]:
 
 
 def _chosen(asked: Sequence[str], known: Collection[str], caller: Caller) -> list[str]:
-    """To a key, a model that it may not use does not exist."""
+    """The models to describe. One that the key may not use is reported as unknown."""
     visible = known if caller.models is None else [name for name in known if name in caller.models]
     for name in asked:
         if name not in visible:

@@ -1,4 +1,4 @@
-"""Small state that is read and written whole, as JSON."""
+"""Reputations, bans and the rewards policy, each stored as one JSON document."""
 
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class Codec(Generic[T]):
-    """JSON in a text column. It escapes NUL, which PostgreSQL would refuse."""
+    """Converts a value to and from JSON text. It escapes NUL, which PostgreSQL would refuse."""
 
     def __init__(self, shape: type[T]) -> None:
         self._shape = shape
@@ -30,7 +30,7 @@ class Codec(Generic[T]):
 
 
 class DocumentTable(Generic[T]):
-    """Documents of one kind. One that was never put is what `shape()` makes."""
+    """Documents of one kind, by name. A missing one reads as the default, `shape()`."""
 
     def __init__(self, kind: str, shape: type[T]) -> None:
         self._kind = kind

@@ -1,4 +1,4 @@
-"""Settling. Work falls in the open epoch, and settling that epoch opens the next."""
+"""Previews, settles and verifies epochs. Settling the open epoch opens the next."""
 
 from dataclasses import astuple, dataclass
 
@@ -36,7 +36,7 @@ def preview(transaction: Transaction, budget: int, policy: RewardsConfig) -> Set
 def settle(
     transaction: Transaction, budget: int, policy: RewardsConfig, epoch: int | None, now: float
 ) -> Settlement:
-    """Naming the epoch makes it safe to try again: a settled one comes back as it was."""
+    """Record the open epoch's payouts. If `epoch` is already settled, return those instead."""
     current = open_epoch(transaction)
     if epoch is not None and epoch != current:
         earlier = settlement(transaction, epoch)
@@ -91,13 +91,13 @@ def discrepancies(transaction: Transaction, epoch: int) -> list[str]:
         for key in sorted(paid.keys() | due.keys())
         if paid.get(key) != due.get(key)
     ]
-    marks = {(one.model, one.node, one.judge): one for one in tallies.marks}
+    totals = {(one.model, one.node, one.judge): one for one in tallies.scores}
     for model, node, judge, count, total in transaction.run(
         "SELECT model, node, judge, COUNT(*), SUM(adjusted) FROM scores WHERE epoch = ? "
         "GROUP BY model, node, judge",
         epoch,
     ):
-        one = marks.get((model, node, judge))
+        one = totals.get((model, node, judge))
         if one is None or count > one.scores or (count == one.scores and total != one.total):
             faults.append(f"the scores of {node} on {model} do not add up to its tally")
     return faults
@@ -109,14 +109,14 @@ def _tallies(transaction: Transaction, epoch: int) -> Tallies:
         "FROM work WHERE epoch = ?",
         epoch,
     )
-    marks = transaction.run(
+    scores = transaction.run(
         "SELECT model, node, judge, scores, total FROM marks WHERE epoch = ?", epoch
     )
-    services = transaction.run(
+    evaluators = transaction.run(
         "SELECT evaluator, votes, missed, closeness, delay FROM services WHERE epoch = ?", epoch
     )
     return Tallies(
         [Work(*row) for row in work],
-        [ScoreTotals(*row) for row in marks],
-        [EvaluatorWork(*row) for row in services],
+        [ScoreTotals(*row) for row in scores],
+        [EvaluatorWork(*row) for row in evaluators],
     )

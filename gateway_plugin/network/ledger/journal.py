@@ -1,4 +1,4 @@
-"""Entering work and scores. They move reputation and the open epoch's tallies in one step."""
+"""Writes work and scores, updating reputation and the open epoch's tallies in one step."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ class Texts:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """`texts` are there only if they are to be kept, or shown to evaluators, or both."""
+    """A score to write. It has `texts` only if they are to be kept or shown to evaluators."""
 
     score: Score
     texts: Texts | None = None
@@ -31,6 +31,8 @@ class Record:
 
 @dataclass(frozen=True, slots=True)
 class Recorded:
+    """A score as it is read back."""
+
     at: float
     request_id: str
     model: str
@@ -51,12 +53,14 @@ def post(
     policy: ReputationConfig,
     now: float,
 ) -> None:
-    """`owners` holds the key behind each registered node of `work`."""
+    """Write work and scores. `owners` holds the key behind each registered node of `work`."""
     epoch = open_epoch(transaction)
     models = {one.model for one in work} | {record.score.model for record in records}
     boards = {model: BOARDS.get(transaction, model) for model in sorted(models)}
     for one in work:
-        boards[one.model].attend(one.node, owners.get(one.node, ""), one.answers, one.failures, now)
+        boards[one.model].note_attempts(
+            one.node, owners.get(one.node, ""), one.answers, one.failures, now
+        )
     adjusted = [
         round(MILLI * boards[record.score.model].observe(record.score, policy))
         for record in records
@@ -94,8 +98,8 @@ def find_receipt(transaction: Transaction, receipt_id: str) -> str | None:
     return found[0][0] if found else None
 
 
-def leave_receipt(transaction: Transaction, receipt_id: str, body: str, now: float) -> None:
-    """Written with a posting, it tells whoever tries that posting again that it is done."""
+def save_receipt(transaction: Transaction, receipt_id: str, body: str, now: float) -> None:
+    """Mark a write as done, in its own transaction, so that a retry does not repeat it."""
     transaction.run(
         "INSERT INTO receipts VALUES (?, ?, ?) ON CONFLICT (id) "
         "DO UPDATE SET at = excluded.at, body = excluded.body",

@@ -1,4 +1,4 @@
-"""Nodes that registered themselves. A name belongs to the key that first took it."""
+"""Registers, renews, drains and bans nodes. A name belongs to the key that first took it."""
 
 import secrets
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Listing:
 
 @dataclass(frozen=True, slots=True)
 class Member:
-    """Its `listing` stays as JSON until it is wanted, since all are read whenever one changes."""
+    """A registered node. `listing` is parsed on demand: all members are read when one changes."""
 
     name: str
     owner: str
@@ -38,12 +38,12 @@ _LISTING = Codec(Listing)
 def register(
     transaction: Transaction, name: str, owner: str, account: str, listing: Listing, expires: float
 ) -> None:
-    """An empty `account` keeps the one on file."""
+    """Add or update a node. An empty `account` keeps the one on file."""
     if name in BANS.get(transaction):
         raise PermissionDenied(f"the node {name} is banned")
     holder = owner_of(transaction, name)
     if holder is None:
-        _check_vacant(transaction, name, owner)
+        _check_name_is_free(transaction, name, owner)
     elif holder != owner:
         raise PermissionDenied(f"the name {name} belongs to another key")
     transaction.run(
@@ -61,7 +61,7 @@ def register(
 
 
 def renew(transaction: Transaction, name: str, owner: str | None, expires: float) -> None:
-    """A lease that has run out is renewed too, but not one that was given up."""
+    """Extend a node's lease, even one that has run out, unless the node was drained."""
     check_owner(transaction, name, owner)
     if not transaction.run("SELECT 1 FROM members WHERE name = ? AND drained = 0", name):
         raise Conflict(f"the node {name} was drained: register it again")
@@ -83,7 +83,7 @@ def present(transaction: Transaction, now: float) -> list[Member]:
 
 
 def fingerprint(transaction: Transaction, now: float) -> int:
-    """It changes whenever `present` would, and is far cheaper to read."""
+    """A number that changes whenever `present` would, and is far cheaper to read."""
     [(total,)] = transaction.run(
         "SELECT COALESCE(SUM(stamp), 0) FROM members WHERE expires > ? AND drained = 0", now
     )
@@ -111,7 +111,7 @@ def owner_of(transaction: Transaction, name: str) -> str | None:
 
 
 def check_owner(transaction: Transaction, name: str, owner: str | None) -> None:
-    """An `owner` of None is the operator, who may act for any node."""
+    """Raise unless the node is `owner`'s. None is the operator, who may act for any node."""
     holder = owner_of(transaction, name)
     if holder is None:
         raise NotFound(f"no node has registered as {name}")
@@ -128,7 +128,7 @@ def _check_known(transaction: Transaction, name: str) -> None:
         raise NotFound(f"the ledger knows no node named {name}")
 
 
-def _check_vacant(transaction: Transaction, name: str, owner: str) -> None:
+def _check_name_is_free(transaction: Transaction, name: str, owner: str) -> None:
     if _has_worked(transaction, name):
         raise PermissionDenied(f"the name {name} belongs to one of the operator's nodes")
     [(taken,)] = transaction.run("SELECT COUNT(*) FROM members WHERE owner = ?", owner)

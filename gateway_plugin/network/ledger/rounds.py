@@ -25,7 +25,7 @@ _RECORD = Codec(Record)
 
 @dataclass(frozen=True, slots=True)
 class Assignment:
-    """It names neither the node nor the gateway's own score."""
+    """An answer for an evaluator to score. It names neither the node nor the gateway's score."""
 
     round_id: str
     query: str
@@ -43,7 +43,7 @@ class Result:
 
 
 def trusts(transaction: Transaction, now: float) -> dict[str, float]:
-    """Of the evaluators that have lately asked for work."""
+    """The trust in each evaluator that has lately asked for work."""
     return dict(
         transaction.run(
             "SELECT name, trust FROM evaluators WHERE seen > ? ORDER BY name",
@@ -85,7 +85,7 @@ def open_rounds(
 def assignments(
     transaction: Transaction, evaluator: str, most: int, now: float
 ) -> list[Assignment]:
-    """Asking also makes the evaluator eligible for new rounds."""
+    """List the rounds that await this evaluator's vote, and make it eligible for new ones."""
     transaction.run(
         "INSERT INTO evaluators VALUES (?, ?, ?) ON CONFLICT (name) "
         "DO UPDATE SET seen = excluded.seen",
@@ -104,7 +104,7 @@ def assignments(
 
 
 def vote(transaction: Transaction, round_id: str, evaluator: str, score: float, now: float) -> None:
-    """The same vote again is harmless, so that a lost reply can be retried."""
+    """Record a vote. The same vote again is harmless, so that a lost reply can be retried."""
     if not 0 <= score <= 10:
         raise InvalidInput("a vote is from 0 to 10")
     found = transaction.run(
@@ -146,7 +146,7 @@ def any_due(transaction: Transaction, now: float) -> bool:
 
 
 def close_due(transaction: Transaction, policy: ConsensusConfig, now: float) -> list[Record]:
-    """The held records, with the consensus as their score. With no quorum, the judge's stands."""
+    """Close the due rounds, and return their records, rescored where there was a quorum."""
     records = []
     for round_id, held in transaction.run(
         "SELECT id, record FROM rounds WHERE due <= ? ORDER BY opened, id", now
@@ -185,7 +185,7 @@ def _count_votes(transaction: Transaction, round_id: str, policy: ConsensusConfi
 def _credit(
     transaction: Transaction, delays: dict[str, float | None], agreement: Agreement | None
 ) -> None:
-    """A delay of None is a missed vote. With no quorum, a vote neither earns nor costs."""
+    """Tally the evaluators' work. None is a missed vote; with no quorum, a vote earns nothing."""
     rows = [(name, 0, 1, 0, 0) for name, delay in delays.items() if delay is None]
     for name, closeness in agreement.closeness.items() if agreement else ():
         delay = max(delays[name] or 0.0, 0.0)

@@ -35,7 +35,7 @@ def statement(transaction: Transaction, node: str) -> list[Entry]:
 def correct(
     transaction: Transaction, epoch: int, node: str, amount: int, reason: str, now: float
 ) -> None:
-    """The same correction given twice is entered once: its reason identifies it."""
+    """Add a correction to a payout. Its reason identifies it, so a retry is entered once."""
     if not (reason.strip() and reason.isprintable() and len(reason) <= 500):
         raise InvalidInput("a correction needs a reason: one line of up to 500 characters")
     if not 0 < abs(amount) <= LARGEST_AMOUNT:

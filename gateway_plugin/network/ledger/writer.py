@@ -159,7 +159,7 @@ class LedgerWriter:
             # A commit may have gone through even though its answer was lost.
             if journal.find_receipt(transaction, self._receipt) == batch.id:
                 return []
-            journal.leave_receipt(transaction, self._receipt, batch.id, now)
+            journal.save_receipt(transaction, self._receipt, batch.id, now)
             if upkeep:
                 POLICY.put(transaction, config.network.rewards)
                 prune(transaction, config.ledger, now)

@@ -1,4 +1,4 @@
-"""Holds each node against the better half of its model's nodes, under one judge at a time.
+"""Compares each node with the better half of its model's nodes, under one judge at a time.
 
 The best node alone would be a poor yardstick: it is partly lucky, and one that had learnt to
 please the judge could have all the others thrown out.
@@ -21,7 +21,7 @@ _FEW_SCORES = 8.0
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """By node. One with too few scores, or with nobody to be held against, has no gap."""
+    """Each node's quality, and its gap to the better half if there are enough scores to tell."""
 
     quality: dict[str, Interval]
     gaps: dict[str, Interval]

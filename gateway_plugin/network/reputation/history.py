@@ -1,4 +1,4 @@
-"""What is remembered of a node, as sums that fade."""
+"""A node's past scores and attempts, as exponentially decaying sums."""
 
 from dataclasses import dataclass, field
 
@@ -34,8 +34,8 @@ class Moments:
 
 @dataclass(slots=True)
 class History:
-    """`quality` has an entry for each judge, the latest last. `answered` averages 1 for an answer
-    and 0 for a failure. `trial` counts the scores since the state last changed."""
+    """One node's record. `quality` is by judge, the latest last. `answered` averages 1 for an
+    answer and 0 for a failure. `trial` counts the scores since the state last changed."""
 
     owner: str
     state: State

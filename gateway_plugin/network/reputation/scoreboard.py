@@ -16,7 +16,7 @@ _IDLE_HALF_LIFE_SECONDS = 7 * 86400.0
 _ATTEMPTS_HALF_LIFE = 500.0
 _EASE_HALF_LIFE = 2000.0
 _EASE_PRIOR_WEIGHT = 10.0
-_QUARANTINE_HASTE = 4.0
+_QUARANTINE_SPEEDUP = 4.0
 _NEGLIGIBLE_WEIGHT = 0.01
 _MOST_HISTORIES = 2000
 
@@ -29,8 +29,10 @@ _LEAST_MERIT = 0.05
 
 @dataclass(slots=True)
 class Scoreboard:
-    """`ease` is by judge and stratum. `standings`, and the `suspects` who own a quarantined node,
-    are as of the last `review`."""
+    """Each node's history and standing, and the `ease` of prompts by judge and stratum.
+
+    `standings`, and the `suspects` who own a quarantined node, are as of the last `review`.
+    """
 
     histories: dict[str, History] = field(default_factory=dict)
     ease: dict[str, dict[str, Moments]] = field(default_factory=dict)
@@ -39,16 +41,15 @@ class Scoreboard:
     reviewed: float = 0.0
 
     def standing(self, node: str, owner: str) -> Standing:
-        """The operator vouches for a new node that has no owner, since nobody else can name one.
-        A new name does not get its owner out of quarantine."""
+        """A new node is active if it is the operator's own, which has no owner, and otherwise on
+        probation. It starts in quarantine if another node of its owner is there."""
         if known := self.standings.get(node):
             return known
         if not owner:
             return Standing(State.ACTIVE)
         return Standing(State.QUARANTINED if owner in self.suspects else State.PROBATION)
 
-    def attend(self, node: str, owner: str, answers: int, failures: int, now: float) -> None:
-        """Note a node's attempts."""
+    def note_attempts(self, node: str, owner: str, answers: int, failures: int, now: float) -> None:
         if node not in self.histories:
             self.histories[node] = History(owner, self.standing(node, owner).state)
         history = self.histories[node]
@@ -63,7 +64,7 @@ class Scoreboard:
         strata = self.ease.setdefault(score.judge, {})
         ease = strata.setdefault(score.stratum, Moments())
         expected_ease = _relative_ease(ease, strata.values())
-        adjusted = score.value - expected_ease - self._surprise_of_peers(score, expected_ease)
+        adjusted = score.value - expected_ease - self._peer_residual(score, expected_ease)
 
         own = history.quality.pop(score.judge, Moments())
         history.quality[score.judge] = own
@@ -72,9 +73,9 @@ class Scoreboard:
                 stratum.fade(score.weight / _EASE_HALF_LIFE)
             ease.add(score.value - own.mean, score.weight)
         # A quarantined node gets few prompts, and would otherwise take too long to live it down.
-        haste = _QUARANTINE_HASTE if history.state is State.QUARANTINED else 1.0
+        speedup = _QUARANTINE_SPEEDUP if history.state is State.QUARANTINED else 1.0
         for moments in history.quality.values():
-            moments.fade(score.weight * haste / policy.half_life)
+            moments.fade(score.weight * speedup / policy.half_life)
         own.add(adjusted, score.weight)
         history.scores += 1
         history.trial += 1
@@ -87,7 +88,7 @@ class Scoreboard:
         self.standings = {}
         for node, history in self.histories.items():
             gap = pool([one.gaps[node] for one in comparisons.values() if node in one.gaps])
-            _move(history, gap, policy)
+            _update_state(history, gap, policy)
             judge = next(reversed(history.quality), "")
             self.standings[node] = Standing(
                 history.state,
@@ -111,9 +112,9 @@ class Scoreboard:
         histories = self.histories.values()
         self.suspects = {one.owner for one in histories if one.state is State.QUARANTINED}
 
-    def _surprise_of_peers(self, score: Score, expected_ease: float) -> float:
+    def _peer_residual(self, score: Score, expected_ease: float) -> float:
         """How far the peers did above their usual on this prompt, shrunk since they are few."""
-        surprises = [
+        residuals = [
             value - expected_ease - usual.mean
             for node, value in score.peers
             if (history := self.histories.get(node))
@@ -121,7 +122,7 @@ class Scoreboard:
             and (usual := history.quality.get(score.judge))
             and usual.weight >= LEAST_EVIDENCE
         ]
-        return sum(surprises) / (len(surprises) + 1)
+        return sum(residuals) / (len(residuals) + 1)
 
     def _age(self, now: float) -> None:
         half_lives = max(now - self.reviewed, 0.0) / _IDLE_HALF_LIFE_SECONDS if self.reviewed else 0
@@ -144,7 +145,7 @@ def _relative_ease(ease: Moments, strata: Collection[Moments]) -> float:
     return (ease.total - usual * ease.weight) / (ease.weight + _EASE_PRIOR_WEIGHT)
 
 
-def _move(history: History, gap: Interval | None, policy: ReputationConfig) -> None:
+def _update_state(history: History, gap: Interval | None, policy: ReputationConfig) -> None:
     served = history.trial >= policy.probation
     if history.state is State.QUARANTINED:
         if served and gap and gap.mean < policy.margin / 2:
@@ -156,7 +157,7 @@ def _move(history: History, gap: Interval | None, policy: ReputationConfig) -> N
 
 
 def _merit(gap: Interval | None, policy: ReputationConfig) -> float:
-    """Exactly 1 until a gap is beyond chance, so that noise moves no conversation off its node."""
+    """The share of traffic that a gap leaves: exactly 1 while the gap could be chance."""
     shortfall = max(gap.low(_LIKELY) - policy.margin / 4, 0.0) if gap else 0.0
     return max(math.exp(-_MERIT_DECAY_PER_POINT * shortfall / policy.margin), _LEAST_MERIT)
 

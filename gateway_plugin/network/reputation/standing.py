@@ -1,4 +1,4 @@
-"""What reputation is told of an answer, and what it concludes of a node."""
+"""The input of reputation, a `Score`, and its output, a node's `Standing`."""
 
 from dataclasses import dataclass
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""From standings to shares of traffic, and to a say in other nodes' scores."""
+"""Turns standings into traffic weights, sampling rates, and trust as a peer."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ def trust_in(standing: Standing) -> float:
 
 
 def sampling_rate(standing: Standing, usual: float) -> float:
-    """A node with something to prove gets few prompts, so all of its answers are judged."""
+    """The share of answers to judge: all, for a node short of full trust, as it gets few."""
     return 1.0 if usual > 0 and trust_in(standing) < 1 else usual
 
 

@@ -1,4 +1,4 @@
-"""From points to whole amounts that add up to the budget."""
+"""Divides a budget by points, into whole amounts that add up to it."""
 
 import math
 from collections import defaultdict
@@ -35,17 +35,17 @@ class Payout:
 def pay(
     tallies: Tallies, budget: int, policy: RewardsConfig, accounts: Mapping[str, str]
 ) -> list[Payout]:
-    """Largest first. Empty only if nobody did a job, and otherwise it spends the whole budget."""
+    """Share out the whole budget, largest payout first. Empty only if nobody did a job."""
     nodes = _merged(node_earnings(tallies, policy))
-    evaluators = [evaluator_earning(service, policy) for service in tallies.services]
+    evaluators = [evaluator_earning(work, policy) for work in tallies.evaluators]
     worked = [any(one.jobs for one in group) for group in (nodes, evaluators)]
     if not any(worked):
         return []
     share = policy.evaluator_share if all(worked) else float(worked[1])
-    pots = apportion(budget, {NODE: 1 - share, EVALUATOR: share})
+    shares_by_role = apportion(budget, {NODE: 1 - share, EVALUATOR: share})
     payouts = []
     for role, earnings in ((NODE, nodes), (EVALUATOR, evaluators)):
-        amounts = apportion(pots[role], _claims(earnings))
+        amounts = apportion(shares_by_role[role], _claims(earnings))
         payouts += [
             Payout(
                 one.name,
@@ -76,14 +76,14 @@ def apportion(budget: int, claims: Mapping[str, float]) -> dict[str, int]:
 
 
 def _claims(earnings: Sequence[Earning]) -> dict[str, float]:
-    """Where no job was worth its cost, cost is left out, since the budget must still be spent."""
+    """Each name's weight. If no job was worth its cost, cost is ignored, to spend the budget."""
     if any(one.points > 0 for one in earnings):
         return {one.name: max(one.points, 0.0) for one in earnings}
     return {one.name: one.jobs * (one.quality + 0.001) for one in earnings}
 
 
 def _merged(earnings: Sequence[Earning]) -> list[Earning]:
-    """One for each node, over all of its models."""
+    """Add up each node's earnings over all of its models."""
     by_name = defaultdict(list)
     for earning in earnings:
         by_name[earning.name].append(earning)

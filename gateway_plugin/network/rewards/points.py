@@ -14,7 +14,7 @@ from gateway_plugin.network.rewards.tallies import MILLI, EvaluatorWork, ScoreTo
 
 _TOP = 10 * MILLI
 _PRIOR_SCORES = 1
-_DOUBT = 0.2
+_UNCERTAINTY_DISCOUNT = 0.2
 _TOLERATED_CLAIM = 1.5
 _TOLERATED_TOKENS = 16
 _OVERCLAIM_FINE = 0.25
@@ -33,10 +33,10 @@ class Earning:
 
 
 def node_earnings(tallies: Tallies, policy: RewardsConfig) -> list[Earning]:
-    """One for each node and model. Answers that were not scored earn what the scored ones did."""
+    """The points of each node and model. Unscored answers earn what the scored ones did."""
     answers = sum(work.answers for work in tallies.work)
     usual_cost = sum(work.cost_nano_usd for work in tallies.work) / max(answers, 1)
-    qualities = _Qualities(tallies.marks)
+    qualities = _Qualities(tallies.scores)
     overclaimers = _overclaimers(tallies.work)
     earnings = []
     for work in tallies.work:
@@ -53,37 +53,37 @@ def node_earnings(tallies: Tallies, policy: RewardsConfig) -> list[Earning]:
     return earnings
 
 
-def evaluator_earning(service: EvaluatorWork, policy: RewardsConfig) -> Earning:
+def evaluator_earning(work: EvaluatorWork, policy: RewardsConfig) -> Earning:
     """Quality is closeness to the consensus, and cost is the share of the deadline used."""
-    points = (policy.alpha * service.closeness - policy.beta * service.delay) / MILLI
-    quality = service.closeness / MILLI / max(service.votes, 1)
-    points -= service.missed * policy.beta
-    return Earning(service.evaluator, service.votes, service.missed, quality, points)
+    points = (policy.alpha * work.closeness - policy.beta * work.delay) / MILLI
+    quality = work.closeness / MILLI / max(work.votes, 1)
+    points -= work.missed * policy.beta
+    return Earning(work.evaluator, work.votes, work.missed, quality, points)
 
 
 class _Qualities:
-    """A node's lead over the mean is taken under each judge apart, since their scales differ."""
+    """Each node's quality, from its lead over the mean under each judge, whose scales differ."""
 
-    def __init__(self, marks: Sequence[ScoreTotals]) -> None:
+    def __init__(self, scores: Sequence[ScoreTotals]) -> None:
         counts: Counter[str] = Counter()
         totals: Counter[str] = Counter()
-        for one in marks:
+        for one in scores:
             counts[one.judge] += one.scores
             totals[one.judge] += one.total
-        self._level = totals.total() / counts.total() / _TOP if marks else 0.5
+        self._level = totals.total() / counts.total() / _TOP if scores else 0.5
         self._scores: Counter[tuple[str, str]] = Counter()
         self._leads: dict[tuple[str, str], list[float]] = defaultdict(list)
-        for one in marks:
+        for one in scores:
             lead = one.total - one.scores * totals[one.judge] / counts[one.judge]
             self._scores[one.model, one.node] += one.scores
             self._leads[one.model, one.node].append(lead / _TOP)
 
     def of(self, work: Work) -> float:
-        """Less a doubt that shrinks with scores, so one name earns more than several would."""
+        """In 0..1, discounted while scores are few, so one name earns more than several would."""
         key = (work.model, work.node)
         evidence = self._scores[key] + _PRIOR_SCORES
         quality = self._level + math.fsum(self._leads[key]) / evidence
-        return min(max(quality * (1 - _DOUBT / math.sqrt(evidence)), 0.0), 1.0)
+        return min(max(quality * (1 - _UNCERTAINTY_DISCOUNT / math.sqrt(evidence)), 0.0), 1.0)
 
 
 def _overclaimers(works: Sequence[Work]) -> set[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""All that pay depends on. The sums are integers, so their order cannot change a payout."""
+"""An epoch's totals, from which pay is computed. They are integers, so order cannot matter."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ MILLI = 1000
 
 @dataclass(slots=True)
 class Work:
-    """A node's attempts for one model. `claimed_tokens` is its own word on `output_tokens`."""
+    """A node's attempts for one model. `claimed_tokens` is its own count of the output."""
 
     model: str
     node: str
@@ -49,5 +49,5 @@ class EvaluatorWork:
 @dataclass(frozen=True, slots=True)
 class Tallies:
     work: list[Work]
-    marks: list[ScoreTotals]
-    services: list[EvaluatorWork]
+    scores: list[ScoreTotals]
+    evaluators: list[EvaluatorWork]

@@ -48,8 +48,8 @@ async def judge(endpoints, deadline=None):
 async def connect():
     opened = []
 
-    def endpoints(*addresses, patience=60, **settings):
-        opened.append(Endpoints(TritonConfig(endpoints=addresses, **settings), "cascade", patience))
+    def endpoints(*addresses, timeout=60, **settings):
+        opened.append(Endpoints(TritonConfig(endpoints=addresses, **settings), "cascade", timeout))
         return opened[-1]
 
     yield endpoints

@@ -54,8 +54,8 @@ def test_the_repaired_rule_distrusts_boosters_and_saboteurs_alike(bias):
 
 
 def test_the_distrusted_are_drawn_seldom_but_not_never():
-    trust, lots = {"a": 1, "b": 1, "c": 1, "liar": 0.01}, random.Random(0)
+    trust, rng = {"a": 1, "b": 1, "c": 1, "liar": 0.01}, random.Random(0)
     seats = Counter(
-        name for _ in range(1000) for name in draw_panel(ConsensusRule.TRUST, trust, 3, lots)
+        name for _ in range(1000) for name in draw_panel(ConsensusRule.TRUST, trust, 3, rng)
     )
     assert 0 < seats["liar"] < 100

@@ -82,8 +82,8 @@ def test_serve_opens_one_loopback_port_and_leaves_nothing_running(installed, tmp
         assert infer(client, "cascade", query=[QUESTION], output=[""])["score"] == [0]
         family = psutil.Process(server.pid).children(recursive=True)
         sockets = [one for process in family for one in process.net_connections()]
-        listening = [one.laddr for one in sockets if one.status == psutil.CONN_LISTEN]
-        assert [(ip.removeprefix("::ffff:"), at) for ip, at in listening] == [("127.0.0.1", port)]
+        receiver = [one.laddr for one in sockets if one.status == psutil.CONN_LISTEN]
+        assert [(ip.removeprefix("::ffff:"), at) for ip, at in receiver] == [("127.0.0.1", port)]
 
         getattr(server, stop)()
         assert server.wait(60) == (0 if stop == "terminate" else -9)

@@ -175,6 +175,38 @@ def test_a_stream_that_stops_short_ends_in_an_error(front, gateway, nodes):
     wait_for(lambda: attempts(gateway, node="large-1", outcome="failed") == before + 1)
 
 
+@pytest.mark.parametrize("through_envoy", [True, False], ids=["envoy", "proxy"])
+@pytest.mark.parametrize(
+    ("content_type", "first", "outcome", "billed"),
+    [
+        ("text/event-stream", chunk("large", "Hello", "stop"), "ok", True),
+        ("Text/Event-Stream; charset=utf-8", chunk("large", "Hello", "stop"), "ok", True),
+        ("text/event-stream", {"error": {"message": "out of memory"}}, "failed", False),
+    ],
+    ids=["left_at_the_last_event", "capitals", "opens_with_an_error"],
+)
+def test_a_reply_is_read_alike_by_both_transports(
+    front, gateway, nodes, through_envoy, content_type, first, outcome, billed
+):
+    async def never_closing(body, request):
+        response = web.StreamResponse(headers={"content-type": content_type})
+        await response.prepare(request)
+        await response.write(event(first) + b"data: [DONE]\n\n")
+        await asyncio.Event().wait()
+
+    nodes["large-1"].answer = never_closing
+    before, tokens = attempts(gateway, outcome=outcome), gateway.metric("assay_tokens_total")
+    port = front.port if through_envoy else gateway.http_port
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    body = json.dumps(ask("Hi", "large", stream=True))
+    connection.request("POST", CHAT, body, {"x-api-key": KEY})
+    with connection.getresponse() as response:
+        assert response.readline()
+    connection.close()
+    wait_for(lambda: attempts(gateway, outcome=outcome) == before + 1)
+    assert (gateway.metric("assay_tokens_total") > tokens) == billed
+
+
 def test_a_client_that_leaves_frees_the_node(front, gateway, nodes):
     async def endless(body, request):
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})

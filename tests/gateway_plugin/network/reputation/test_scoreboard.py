@@ -99,16 +99,16 @@ def test_a_harsher_judge_is_not_held_against_those_it_has_scored():
 
 def test_a_node_that_refuses_hard_prompts_is_no_yardstick():
     board = Scoreboard()
-    board.attend("picky", "", answers=60, failures=40, now=1.0)
+    board.note_attempts("picky", "", answers=60, failures=40, now=1.0)
     assert weights(play(board, {"honest": 6, "picky": 9.5}, 100))["honest"] == 1
 
 
 def test_a_newcomer_is_on_probation_unless_its_owner_is_in_quarantine():
     board = Scoreboard()
-    board.attend("old", "mallory", 1, 0, 1.0)
+    board.note_attempts("old", "mallory", 1, 0, 1.0)
     play(board, {"a": 7, "b": 7, "old": 2}, 15)
-    board.attend("renamed", "mallory", 1, 0, 1.0)
-    board.attend("new", "alice", 1, 0, 1.0)
+    board.note_attempts("renamed", "mallory", 1, 0, 1.0)
+    board.note_attempts("new", "alice", 1, 0, 1.0)
     board.review(POLICY, 1.0)
     assert (states(board)["renamed"], weights(board)["new"]) == ("quarantined", 0.25)
     assert states(play(board, {"new": 7}, 10))["new"] == "active"
@@ -128,7 +128,7 @@ def test_a_model_whose_nodes_are_all_in_quarantine_is_still_served():
 def test_the_board_is_bounded():
     board = Scoreboard()
     for number in range(2100):
-        board.attend(str(number), "", 1, 0, now=number)
+        board.note_attempts(str(number), "", 1, 0, now=number)
     board.review(POLICY, 2100)
     assert len(board.standings) == 2000
     assert "2099" in board.standings
