@@ -50,9 +50,10 @@ def servers():
 def nodes(servers, gateway):
     wait_for(lambda: gateway.metric("assay_in_flight") == 0)
     for node in servers.values():
-        node.answer = speak
         node.received.clear()
-    return servers
+    yield servers
+    for node in servers.values():
+        node.answer = speak
 
 
 @pytest.fixture(scope="module")
