@@ -11,15 +11,15 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from gateway_plugin.numeric.arrays import Floats, Ints
-from trainers.mirt.bank import Bank, BankItem
+from trainers.mirt.bank import BankItem, ItemBank
+from trainers.mirt.benchmark_audit import audit_benchmarks
 from trainers.mirt.fitting import fit_mirt
-from trainers.mirt.newcomers import next_items, place_newcomers
-from trainers.mirt.parameters import chances_at
+from trainers.mirt.flagged_items import flag_items, usable_items
+from trainers.mirt.new_models import estimate_new_models, next_items
+from trainers.mirt.parameters import probabilities_at
 from trainers.mirt.placement import place_models
 from trainers.mirt.pruning import prune_bank
 from trainers.mirt.scores import answer_counts, mean_scores
-from trainers.mirt.signals import audit_signals
-from trainers.mirt.suspects import find_suspects, sound_items
 from trainers.mirt.training import train_bank
 from trainers.readers import read_evidence
 
@@ -36,7 +36,7 @@ def known(data: Path) -> None:
     intercept = np.abs(fit.intercept + LSAT6_SLOPES * LSAT6_DIFFICULTIES).max()
     print(f"LSAT6: largest error {slope:.4f} in a slope, {intercept:.4f} in an intercept")
     bank, _ = train_bank(read_evidence([data / "items/sat12.csv"]), None, SEED)
-    print("SAT12:", ", ".join(f"{one.id} {one.reason}" for one in find_suspects(bank)))
+    print("SAT12:", ", ".join(f"{one.id} {one.reason}" for one in flag_items(bank)))
 
 
 def separation(data: Path) -> None:
@@ -45,11 +45,11 @@ def separation(data: Path) -> None:
     for dimensions in (2, None):
         bank, validation = train_bank(evidence, dimensions, SEED)
         print(f"{bank.fit.dimensions} dimensions; stability {np.round(validation.stability, 3)}")
-        for signal in audit_signals(bank, {}):
+        for signal in audit_benchmarks(bank, {}):
             print(f"  {signal.benchmark} ({signal.models}): {np.round(signal.correlation, 2)}")
 
 
-def halves(path: Path, splits: int) -> Iterator[tuple[Bank, Floats]]:
+def halves(path: Path, splits: int) -> Iterator[tuple[ItemBank, Floats]]:
     """A bank fitted to a random half of the models, and the others that answered every item."""
     evidence = read_evidence([path])
     items = tuple(map(BankItem.of, evidence.items))
@@ -58,14 +58,14 @@ def halves(path: Path, splits: int) -> Iterator[tuple[Bank, Floats]]:
         fitted, left_out = np.array_split(rng.permutation(len(evidence.models)), 2)
         scores, others = evidence.scores[:, fitted], evidence.scores[:, left_out]
         models = tuple(evidence.models[model] for model in fitted)
-        bank = Bank(items, models, scores, fit_mirt(scores, DIMENSIONS))
+        bank = ItemBank(items, models, scores, fit_mirt(scores, DIMENSIONS))
         yield bank, others[:, answer_counts(others) == len(others)][:, :500]
 
 
-def agreement(bank: Bank, scores: Floats, rows: Ints) -> tuple[float, float]:
+def agreement(bank: ItemBank, scores: Floats, rows: Ints) -> tuple[float, float]:
     """Spearman's rho with the full mean: of the mean on `rows`, and of the score placed from it."""
     abilities = place_models(bank.fit.items.mean[rows], scores[rows]).mean
-    predicted = chances_at(bank.fit.items.mean, abilities)
+    predicted = probabilities_at(bank.fit.items.mean, abilities)
     predicted[rows] = scores[rows]
     full = mean_scores(scores)
     return spearmanr(full, mean_scores(scores[rows]))[0], spearmanr(full, predicted.mean(0))[0]
@@ -88,8 +88,8 @@ def pruning(data: Path) -> None:
             print(f"  {kind}: {mean.round(4)} +- {error.round(4)}")
 
 
-def asked_adaptively(bank: Bank, scores: Floats, count: int) -> Floats:
-    sound, answers = sound_items(bank), np.full(len(scores), np.nan)
+def asked_adaptively(bank: ItemBank, scores: Floats, count: int) -> Floats:
+    sound, answers = usable_items(bank), np.full(len(scores), np.nan)
     for _ in range(count):
         posterior = place_models(bank.fit.items.mean, answers[:, None])
         rows = next_items(bank.fit.items, posterior, sound & np.isnan(answers), 1)
@@ -108,7 +108,7 @@ def placement(data: Path, count: int = 30) -> None:
                     "random": np.where(rng.permutation(len(model)) < count, model, np.nan),
                 }
                 truth = model.mean()
-                for one in place_newcomers(bank, answers, 0):
+                for one in estimate_new_models(bank, answers, 0):
                     covered = one.score.low <= truth <= one.score.high
                     errors[one.model].append((abs(one.score.value - truth), covered))
         for kind, found in errors.items():

@@ -19,7 +19,7 @@ import numpy as np
 from gateway_plugin.numeric.arrays import Bools, Floats
 from trainers.mirt.fitting import fit_mirt
 from trainers.mirt.parameters import sigmoid
-from trainers.mirt.validation import Forecast
+from trainers.mirt.validation import Predictions
 
 MODELS = 100
 
@@ -29,12 +29,12 @@ def planted(items: int, rng: np.random.Generator) -> tuple[Floats, Floats, Float
     abilities = rng.standard_normal((MODELS, 2))
     slopes = rng.normal(0, 0.2, (items, 2))
     slopes[np.arange(items), rng.integers(2, size=items)] = rng.lognormal(0, 0.35, items)
-    chances = sigmoid(slopes @ abilities.T + rng.standard_normal((items, 1)))
-    return (rng.random(chances.shape) < chances).astype(float), chances, abilities
+    probabilities = sigmoid(slopes @ abilities.T + rng.standard_normal((items, 1)))
+    return (rng.random(probabilities.shape) < probabilities).astype(float), probabilities, abilities
 
 
-def log_loss(scores: Floats, chances: Floats, held: Bools) -> float:
-    return Forecast(scores[held], chances[held]).quality.log_loss
+def log_loss(scores: Floats, probabilities: Floats, held: Bools) -> float:
+    return Predictions(scores[held], probabilities[held]).quality.log_loss
 
 
 def measure_command(scores: Floats, folder: Path) -> None:
@@ -74,14 +74,14 @@ def main() -> None:
     ours = time.process_time() - start
     recovery = np.abs(np.corrcoef(abilities.T, fit.abilities.mean.T)[:2, 2:]).max(axis=1)
     print(f"{MODELS} x {options.items}; true parameters: {log_loss(scores, truth, held):.4f}")
-    print(f"assay: {ours:.2f} s, log-loss {log_loss(scores, fit.chances(), held):.4f}")
+    print(f"assay: {ours:.2f} s, log-loss {log_loss(scores, fit.probabilities(), held):.4f}")
     print(f"r with the planted abilities, with no alignment: {recovery.round(4)}", flush=True)
 
     with tempfile.TemporaryDirectory() as folder:
         measure_command(scores, Path(folder))
         for epochs in options.epochs if options.peer else ():
-            seconds, chances = run_peer(options.peer, training, epochs, Path(folder))
-            loss = min(log_loss(scores, one, held) for one in chances)
+            seconds, probabilities = run_peer(options.peer, training, epochs, Path(folder))
+            loss = min(log_loss(scores, one, held) for one in probabilities)
             ratio = f"{seconds / ours:.0f} times ours"
             print(f"py-irt, {epochs} epochs: {seconds:.1f} s ({ratio}), {loss:.4f}", flush=True)
 

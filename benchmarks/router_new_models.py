@@ -21,8 +21,8 @@ from trainers.ecc.evaluation import route_all
 from trainers.ecc.fitting import fit_router
 from trainers.ecc.folds import split
 from trainers.ecc.lexicon import fit_static_encoder, starter_vocabulary
-from trainers.ecc.new_model import choose_items, profile
-from trainers.ecc.preparation import narrow
+from trainers.ecc.new_model import choose_items, profile_model
+from trainers.ecc.preparation import subset
 from trainers.readers import read_evidence
 from trainers.readers.evidence import Evidence, Item
 
@@ -77,10 +77,10 @@ def leave_one_out(data: Path, folds: int) -> None:
 
         retrained, everything = points(trained(seen, seed)), np.arange(len(train))
         for column, name in enumerate(names):
-            rest = trained(narrow(seen, everything, np.delete(np.arange(len(names)), column)), seed)
+            rest = trained(subset(seen, everything, np.delete(np.arange(len(names)), column)), seed)
             chosen = np.array(choose_items(rest, seen.prompts, PROFILING_ITEMS, seed))
             drawn = np.random.default_rng(seed).permutation(len(train))[:PROFILING_ITEMS]
-            added = (profile(rest, seen.take(rows), name) for rows in (chosen, drawn))
+            added = (profile_model(rest, seen.take(rows), name) for rows in (chosen, drawn))
             behind[name].append([retrained - points(model) for model in added])
     means = {name: np.mean(found, axis=0) for name, found in behind.items()}
     means["mean"] = np.mean(list(means.values()), axis=0)

@@ -13,8 +13,8 @@ from gateway_plugin.config.prices import read_prices
 from gateway_plugin.routing.decision import Offer
 from trainers.ecc import summary
 from trainers.ecc.evaluation import cross_validate
-from trainers.ecc.outcomes import tabulate
-from trainers.ecc.preparation import STATIC, encoders, narrow, usable
+from trainers.ecc.outcomes import tabulate_outcomes
+from trainers.ecc.preparation import STATIC, encoder_factory, subset, usable_subset
 from trainers.ecc.report import frontier_figure
 from trainers.readers import read_evidence
 from trainers.readers.evidence import Evidence
@@ -33,7 +33,7 @@ DataArgument = Annotated[Path, typer.Argument(envvar="ASSAY_DATA")]
 
 def made_up_prices(evidence: Evidence) -> list[Offer]:
     """For a set with no prices, so that the dial has a trade to make: better models cost more."""
-    ranks = tabulate(evidence).scores.mean(axis=0).argsort().argsort()
+    ranks = tabulate_outcomes(evidence).scores.mean(axis=0).argsort().argsort()
     prices = (0.1 * 30 ** (ranks / ranks.max())).tolist()
     return [Offer(name, cost, 3 * cost) for name, cost in zip(evidence.models, prices, strict=True)]
 
@@ -45,10 +45,10 @@ def main(
         if only not in name:
             continue
         evidence = read_evidence([data / f"{name}.jsonl.gz"])
-        evidence = narrow(evidence, *usable(evidence))
+        evidence = subset(evidence, *usable_subset(evidence))
         prices = data / f"{name}.prices.csv"
         offers = read_prices(prices) if prices.exists() else made_up_prices(evidence)
-        with encoders(encoder, evidence) as make_encoder:
+        with encoder_factory(encoder, evidence) as make_encoder:
             evaluation = cross_validate(evidence, offers, make_encoder)
         print(f"\n{name}: best single model {evaluation.best_model}, {evaluation.best_score:.3f}")
         rows = [

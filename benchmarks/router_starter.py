@@ -19,7 +19,7 @@ from trainers.ecc.evaluation import route_all
 from trainers.ecc.fitting import fit_router
 from trainers.ecc.folds import FOLDS, split
 from trainers.ecc.lexicon import fit_static_encoder, starter_vocabulary
-from trainers.ecc.preparation import narrow
+from trainers.ecc.preparation import subset
 from trainers.ecc.starter import fit_starter, read_sets
 
 DIALS = ("max", "1.0", "0.95")
@@ -37,7 +37,7 @@ def main(data: DataArgument, folds: int = FOLDS) -> None:
             seen, unseen = (
                 evidence.take(r[sources[r] == f"{name}.jsonl.gz"]) for r in (train, held)
             )
-            own = narrow(seen, np.arange(len(seen.items)), np.flatnonzero(seen.scores[0] >= 0))
+            own = subset(seen, np.arange(len(seen.items)), np.flatnonzero(seen.scores[0] >= 0))
             alone = fit_router(own, fit_static_encoder(vocabulary, own.prompts)).model
             columns = [evidence.models.index(offer.name) for offer in offers]
             prompts, scores = unseen.prompts, unseen.scores[:, columns]

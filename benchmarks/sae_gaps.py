@@ -15,9 +15,9 @@ from gateway_plugin.artifacts.artifact import SAE
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.commands.sae import DEFAULT_ENCODER
-from trainers.sae.atlas import Atlas
+from trainers.sae.artifact import SaeArtifact
 from trainers.sae.benchmark_gaps import profile_suite
-from trainers.sae.encoder import Encoder
+from trainers.sae.encoder import PromptEncoder
 from trainers.sae.model_gaps import Baseline, GapFinder
 from trainers.sae.scores import across_benchmarks, coverage, performance
 from trainers.sae.suite import Suite, read_suite
@@ -28,24 +28,24 @@ DECODER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DECODER_PROMPTS = 300
 
 
-def trained(folder: Path, suite: Suite, encoder: str, seed: int) -> Atlas:
+def trained(folder: Path, suite: Suite, encoder: str, seed: int) -> SaeArtifact:
     store = Store(folder)
     if not store.versions(SAE):
-        from trainers.sae.training import Recipe, train_atlas
+        from trainers.sae.training import Recipe, train_sae
 
         with tempfile.TemporaryDirectory() as scratch:
-            train_atlas(suite, Recipe(encoder, seed=seed), Path(scratch)).publish(store)
-    atlas = store.load(SAE, Atlas.load)
-    print(folder.name, atlas.provenance.metrics)
-    return atlas
+            train_sae(suite, Recipe(encoder, seed=seed), Path(scratch)).publish(store)
+    sae = store.load(SAE, SaeArtifact.load)
+    print(folder.name, sae.provenance.metrics)
+    return sae
 
 
 def part(suite: Suite, rows: Ints) -> Suite:
     return Suite(tuple(suite.items[row] for row in rows), suite.models, suite.scores[rows])
 
 
-def finder_for(atlas: Atlas, suite: Suite) -> GapFinder:
-    return GapFinder(suite, atlas.activations_of(suite.prompts), atlas.concepts)
+def finder_for(sae: SaeArtifact, suite: Suite) -> GapFinder:
+    return GapFinder(suite, sae.activations_of(suite.prompts), sae.concepts)
 
 
 def with_scores(finder: GapFinder, scores: Floats) -> GapFinder:
@@ -148,13 +148,13 @@ def agreement(name: str, first: GapFinder, second: GapFinder) -> None:
         )
 
 
-def traffic(atlas: Atlas, suite: Suite, other: Suite) -> None:
+def traffic(sae: SaeArtifact, suite: Suite, other: Suite) -> None:
     """Of the traffic, only the programming tasks are new; law is over-asked, but covered."""
     shuffled = [suite.items[row] for row in np.random.default_rng(0).permutation(len(suite.items))]
     law = [item for item in shuffled[1000:] if item.task == "law"]
     code = [item for item in other.items if item.task == "mbpp"]
     live = [*shuffled[800:900], *law[:50], *code[:50]]
-    found = find_uncovered(live, shuffled[:800], Encoder(atlas.space, live), 0.05, 0)
+    found = find_uncovered(live, shuffled[:800], PromptEncoder(sae.space, live), 0.05, 0)
     print(f"traffic: {len(found)} concepts uncovered\n{requirement(found)}")
 
 
@@ -172,10 +172,10 @@ def main(work: Path, data: Path) -> None:
     rng = np.random.default_rng(0)
     suite = read_suite([data / "routing" / "mmlu_pro.jsonl.gz"])
     sample = part(suite, rng.permutation(len(suite.items))[:DECODER_PROMPTS])
-    atlas = trained(work / "default", suite, DEFAULT_ENCODER, 0)
+    sae = trained(work / "default", suite, DEFAULT_ENCODER, 0)
     reseeded = trained(work / "reseeded", suite, DEFAULT_ENCODER, 1)
     decoder = trained(work / "decoder", sample, DECODER, 0)
-    finder = finder_for(atlas, suite)
+    finder = finder_for(sae, suite)
 
     findings(finder)
     planted(finder, rng)
@@ -186,8 +186,8 @@ def main(work: Path, data: Path) -> None:
     ablation(finder, rng)
     agreement("another seed", finder, finder_for(reseeded, suite))
     planted_law(finder_for(decoder, sample))
-    agreement("the decoder", finder_for(atlas, sample), finder_for(decoder, sample))
-    traffic(atlas, suite, read_suite([data / "routing" / "llmrouter.jsonl.gz"]))
+    agreement("the decoder", finder_for(sae, sample), finder_for(decoder, sample))
+    traffic(sae, suite, read_suite([data / "routing" / "llmrouter.jsonl.gz"]))
 
 
 if __name__ == "__main__":

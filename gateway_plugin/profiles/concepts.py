@@ -15,7 +15,7 @@ from gateway_plugin.profiles.tokens import PromptTokenizer
 _SETTINGS, _TOKENIZER, _DICTIONARY = "encoder.json", "tokenizer.json", "dictionary.safetensors"
 
 
-class Source(BaseModel):
+class ActivationSource(BaseModel):
     """Where the hidden states come from. `centered` states have their own mean taken away."""
 
     model: str
@@ -27,14 +27,14 @@ class Source(BaseModel):
 
 
 class _Settings(BaseModel):
-    source: Source
+    source: ActivationSource
     top_k: int | None
     normalization: Normalization
 
 
 @dataclass(frozen=True)
 class ConceptSpace:
-    source: Source
+    source: ActivationSource
     tokenizer_json: str
     dictionary: Dictionary
 

@@ -45,12 +45,13 @@ class Dictionary:
 
     def encode(self, states: Floats) -> Floats:
         """Tokens x concepts."""
-        drive = normalize(states, self.normalization) @ self.encoder + self.encoder_bias
-        fires = drive > self.threshold
+        pre_activation = normalize(states, self.normalization) @ self.encoder + self.encoder_bias
+        fires = pre_activation > self.threshold
         if self.top_k is not None and self.top_k < self.width:
-            fires &= drive >= np.partition(drive, -self.top_k)[:, -self.top_k, None]
-        codes: Floats = drive * fires
-        return codes
+            fires &= (
+                pre_activation >= np.partition(pre_activation, -self.top_k)[:, -self.top_k, None]
+            )
+        return pre_activation * fires
 
     def decode(self, codes: Floats) -> Floats:
         """An estimate of the normalised states."""
@@ -61,7 +62,7 @@ class Dictionary:
         return {name: np.ascontiguousarray(getattr(self, name), np.float32) for name in names}
 
 
-def pool(codes: Floats) -> Floats:
+def mean_pool(codes: Floats) -> Floats:
     """A prompt's activation of each concept: the mean over its tokens, or zero without any."""
     mean: Floats = codes.sum(0) / max(len(codes), 1)
     return mean

@@ -12,7 +12,7 @@ from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.errors import Conflict
 from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.profiles.concepts import ConceptSpace
-from gateway_plugin.profiles.dictionary import pool
+from gateway_plugin.profiles.dictionary import mean_pool
 
 GAPS, ONNX = "gaps.json", "encoder.onnx"
 
@@ -42,7 +42,7 @@ def read_gaps(artifact: Artifact) -> dict[str, tuple[Gap, ...]]:
     return TypeAdapter(dict[str, tuple[Gap, ...]]).validate_python(artifact.json(GAPS))
 
 
-class PromptConcepts:
+class OnnxConceptEncoder:
     """Runs a language model, so it belongs in a thread. Threads may share an instance."""
 
     def __init__(self, space: ConceptSpace, model: Path) -> None:
@@ -59,20 +59,20 @@ class PromptConcepts:
             return np.zeros(self._dictionary.width)
         ids = tokens.ids[None]
         (states,) = self._session.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
-        return pool(self._dictionary.encode(states[0, tokens.kept]))
+        return mean_pool(self._dictionary.encode(states[0, tokens.kept]))
 
 
 @dataclass(frozen=True)
 class KnownGaps:
     version: str
     by_model: Mapping[str, tuple[Gap, ...]]
-    concepts: PromptConcepts | None
+    concepts: OnnxConceptEncoder | None
 
     @classmethod
     def load(cls, artifact: Artifact) -> Self:
         concepts = None
         if artifact.has(ONNX):
-            concepts = PromptConcepts(ConceptSpace.load(artifact), artifact.file(ONNX))
+            concepts = OnnxConceptEncoder(ConceptSpace.load(artifact), artifact.file(ONNX))
             concepts("Warm up.")
         return cls(artifact.version, read_gaps(artifact), concepts)
 

@@ -8,9 +8,9 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from gateway_plugin.numeric.arrays import Bools, Ints
-from gateway_plugin.routing.tokens import encodable
+from gateway_plugin.routing.tokens import without_surrogates
 
-_RUN_WORDS = 6
+_NGRAM_WORDS = 6
 _MOST_CHARS = 32_000
 _MOST_CHARS_PER_TOKEN = 16
 _CONTEXT_CHARS = 80
@@ -18,7 +18,7 @@ _OPTION_LETTER = re.compile(r"(?m)^[ \t]*\(?[A-Z][.)](?=\s)")
 
 
 @dataclass(frozen=True)
-class Tokens:
+class TokenizedPrompt:
     """`text` is the part of the prompt that was read, and `spans` are offsets into it."""
 
     text: str
@@ -27,12 +27,12 @@ class Tokens:
     kept: Bools
 
 
-def word_runs(prompt: str) -> Iterator[tuple[str, int, int]]:
+def word_ngrams(prompt: str) -> Iterator[tuple[str, int, int]]:
     """Every few words in a row, with their start and end. Templates are made of these."""
     words = list(re.finditer(r"\S+", prompt[:_MOST_CHARS]))
     texts = [word[0] for word in words]
-    for place, last in enumerate(words[_RUN_WORDS - 1 :]):
-        yield " ".join(texts[place : place + _RUN_WORDS]), words[place].start(), last.end()
+    for index, last in enumerate(words[_NGRAM_WORDS - 1 :]):
+        yield " ".join(texts[index : index + _NGRAM_WORDS]), words[index].start(), last.end()
 
 
 class PromptTokenizer:
@@ -49,8 +49,8 @@ class PromptTokenizer:
         self._prefix = list(prefix)
         self._templates = frozenset(templates)
 
-    def __call__(self, prompt: str) -> Tokens:
-        prompt = encodable(prompt[:_MOST_CHARS])
+    def __call__(self, prompt: str) -> TokenizedPrompt:
+        prompt = without_surrogates(prompt[:_MOST_CHARS])
         content = self._content(prompt)
         # Long instructions or worked examples would otherwise use up the token limit.
         start = prompt.rfind(" ", 0, max(0, int(content.argmax()) - _CONTEXT_CHARS)) + 1
@@ -58,7 +58,7 @@ class PromptTokenizer:
         spans = np.array([(0, 0)] * len(self._prefix) + encoding.offsets, np.int32).reshape(-1, 2)
         written = spans[:, 1] > spans[:, 0]
         kept = written & content[start + spans[:, 1] - 1]
-        return Tokens(
+        return TokenizedPrompt(
             prompt[start : start + spans.max(initial=0)],
             np.array(self._prefix + encoding.ids, np.int64),
             spans,
@@ -71,7 +71,7 @@ class PromptTokenizer:
         for letter in _OPTION_LETTER.finditer(prompt):
             content[letter.start() : letter.end()] = False
         if self._templates:
-            for run, start, end in word_runs(prompt):
-                if run in self._templates:
+            for ngram, start, end in word_ngrams(prompt):
+                if ngram in self._templates:
                     content[start:end] = False
         return content

@@ -24,7 +24,7 @@ _REFINEMENTS = 4
 _REFINED_FROM = 0.8
 _TOLERATED_ERROR = 0.01
 # The standard errors by which routing must beat the best model, for `max` to use it.
-_CONVINCING = 1.0
+_STANDARD_ERRORS_TO_WIN = 1.0
 _LEAST_SAVING = 0.01
 _MOST_ROWS = 8000
 
@@ -51,7 +51,7 @@ class Dial:
 
     def __init__(self, model: RouterModel, offers: Sequence[Offer], columns: list[int]) -> None:
         held_out = model.held_out
-        rows = telling_rows(held_out.covered[:, columns])
+        rows = well_covered_rows(held_out.covered[:, columns])
         cells = np.ix_(rows, np.array(columns))
         outcome = held_out.outcome[cells].astype(np.float32)
         predicted = held_out.predicted[cells].astype(np.float32)
@@ -66,11 +66,11 @@ class Dial:
         priced = len({(offer.input_price, offer.output_price) for offer in offers}) > 1
         rates = candidate_rates(cost) if priced else [0.0]
         replay = partial(_replay, predicted, fitted, outcome, cost, self.ranking[0])
-        self._promises, self._settings = _calibrate(replay, rates)
+        self._assured, self._settings = _efficient_settings(replay, rates)
 
     def setting(self, quality: float) -> Setting:
         """The cheapest rule that keeps `quality`, or the best rule when none does."""
-        return self._settings[bisect_left(self._promises, quality)]
+        return self._settings[bisect_left(self._assured, quality)]
 
 
 def costs(offers: Sequence[Offer], input_tokens: Floats, output_tokens: Floats) -> Floats:
@@ -90,7 +90,7 @@ def candidate_rates(cost: Floats) -> list[float]:
     return [0.0, *np.geomspace(low, high, steps).tolist()]
 
 
-def telling_rows(covered: Bools) -> Ints:
+def well_covered_rows(covered: Bools) -> Ints:
     """The prompts of the files that measured most of the pool."""
     measured = covered.sum(axis=1)
     enough = np.sort(measured)[-min(len(measured), 100)]
@@ -114,7 +114,7 @@ def _replay(
     return Setting(rate, 1 + float(gains.mean()), float(gains.std()) / len(rows) ** 0.5, share)
 
 
-def _calibrate(
+def _efficient_settings(
     replay: Callable[[float], Setting], rates: list[float]
 ) -> tuple[list[float], list[Setting]]:
     """The rules worth using, and the quality that each can promise, in rising order."""
@@ -127,27 +127,27 @@ def _calibrate(
             if abs(before - after) > _QUALITY_STEP and max(before, after) > _REFINED_FROM
         ]
     # Above the best model's quality, a peak in the curve is luck: `max` takes rate 0 or nothing.
-    gains = routed[0].quality - 1 > _CONVINCING * routed[0].error
+    gains = routed[0].quality - 1 > _STANDARD_ERRORS_TO_WIN * routed[0].error
     kept = [routed[0] if gains else alone]
-    for setting in sorted([alone, *routed], key=lambda rule: (-_promise(rule), rule.cost)):
+    for setting in sorted([alone, *routed], key=lambda rule: (-_assured_quality(rule), rule.cost)):
         if len(rates) > 1 and _is_worthwhile(setting, kept[-1]):
-            kept.append(_steadiest(setting, routed))
+            kept.append(_median_rate(setting, routed))
     kept.reverse()
-    return [*map(_promise, kept[:-1]), math.inf], kept
+    return [*map(_assured_quality, kept[:-1]), math.inf], kept
 
 
-def _steadiest(setting: Setting, routed: list[Setting]) -> Setting:
+def _median_rate(setting: Setting, routed: list[Setting]) -> Setting:
     """Of the rates that make the same picks, the middle one, which new prompts least upset."""
     same = [each for each in routed if (each.quality, each.cost) == (setting.quality, setting.cost)]
     return sorted(same, key=lambda each: each.rate or 0)[len(same) // 2] if same else setting
 
 
-def _is_worthwhile(setting: Setting, dearer: Setting) -> bool:
+def _is_worthwhile(setting: Setting, costlier: Setting) -> bool:
     """No rule gives up a larger share of the quality than it saves of the bill."""
-    kept = min(setting.quality / max(dearer.quality, 1e-9), 1 - _LEAST_SAVING)
-    return setting.cost < kept * dearer.cost
+    kept = min(setting.quality / max(costlier.quality, 1e-9), 1 - _LEAST_SAVING)
+    return setting.cost < kept * costlier.cost
 
 
-def _promise(setting: Setting) -> float:
+def _assured_quality(setting: Setting) -> float:
     """Thin evidence promises less than it measured, so that a lucky sample does not set it."""
     return min(1.0, setting.quality - max(0.0, setting.error - _TOLERATED_ERROR))

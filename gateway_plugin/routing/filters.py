@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gateway_plugin.routing.decision import Feature, Needs, Offer
 
 
-class CommonGround:
+class SharedCapabilities:
     """What every offer in a pool provides. Most requests need no more, and skip the filters."""
 
     def __init__(self, offers: Sequence[Offer]) -> None:

@@ -119,7 +119,7 @@ class RouterModel:
         self.encoder.save(folder)
 
     def features(self, prompts: Sequence[str]) -> Floats:
-        return unit(
+        return l2_normalize(
             np.stack([self.encoder.encode(text) for text in prompts]) - self.clusters.centre
         )
 
@@ -151,7 +151,7 @@ def softmax(logits: Floats) -> Floats:
     return weights
 
 
-def unit(rows: Floats) -> Floats:
+def l2_normalize(rows: Floats) -> Floats:
     scaled: Floats = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-6)
     return scaled
 

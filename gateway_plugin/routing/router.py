@@ -19,12 +19,12 @@ from gateway_plugin.routing.decision import (
 from gateway_plugin.routing.dial import Dial
 from gateway_plugin.routing.encoder import READ_CHARS
 from gateway_plugin.routing.estimator import Estimate, Estimator
-from gateway_plugin.routing.filters import CommonGround, exclusion
+from gateway_plugin.routing.filters import SharedCapabilities, exclusion
 from gateway_plugin.routing.model import RouterModel
 
 _MOST_TURNS = 16
 # "hi", "yes" and "go on" say nothing of the task.
-_TELLING_CHARS = 12
+_SHORTEST_TASK_CHARS = 12
 # The gain in expected quality that is worth a change of model, with its loss of the prefix cache.
 _CLEAR_GAIN = 0.1
 # A turn shorter than this leans on the ones before it, so it has to promise more.
@@ -51,7 +51,7 @@ class Router:
         self.dial = Dial(model, self.offers, columns)
         self._estimator = Estimator(model, columns, self.dial.overall)
         self._prices = [(o.input_price / 1e6, o.output_price / 1e6) for o in self.offers]
-        self._common_ground = CommonGround(self.offers)
+        self._shared = SharedCapabilities(self.offers)
 
     @classmethod
     def load(cls, artifact: Artifact, offers: Sequence[Offer] | None = None) -> Self:
@@ -93,7 +93,7 @@ class Router:
         self, needs: Needs, input_tokens: float, costs: list[float]
     ) -> tuple[list[str], list[int]]:
         """Why each offer is out, if it is, and the places of the rest, best overall first."""
-        if self._common_ground.meets(needs, input_tokens):
+        if self._shared.meets(needs, input_tokens):
             return [""] * len(costs), self.dial.ranking
         excluded = [
             exclusion(offer, needs, input_tokens, cost)
@@ -102,7 +102,7 @@ class Router:
         if all(excluded):
             causes = "; ".join(map("{}: {}".format, self._names, excluded))
             raise InvalidInput(f"no model can take this request ({causes})")
-        return excluded, [place for place in self.dial.ranking if not excluded[place]]
+        return excluded, [index for index in self.dial.ranking if not excluded[index]]
 
     def _follow(
         self, turns: Sequence[str], latest: Estimate, eligible: list[int], rate: float | None
@@ -116,7 +116,7 @@ class Router:
             gain = estimate.quality[order[0]] - estimate.quality[current]
             margin = _CLEAR_GAIN * max(1, _STANDALONE_CHARS / len(turn)) ** 2
             if order[0] != current and not (estimate.familiar and gain > margin):
-                order = [current, *(place for place in order if place != current)]
+                order = [current, *(index for index in order if index != current)]
                 reason = Reason.KEPT
         return order, reason
 
@@ -158,5 +158,5 @@ def _telling(turns: tuple[str, ...]) -> tuple[str, ...]:
     """The turns that decide: the first that states a task, and the latest few."""
     if len(turns) == 1:
         return turns
-    telling = [turn for turn in turns if len(turn) >= _TELLING_CHARS] or [turns[0]]
+    telling = [turn for turn in turns if len(turn) >= _SHORTEST_TASK_CHARS] or [turns[0]]
     return (telling[0], *telling[1:][1 - _MOST_TURNS :])

@@ -11,8 +11,8 @@ from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.numeric.onnx_session import open_session
 from gateway_plugin.routing.encoder import excerpt
-from gateway_plugin.routing.language import FOREIGNNESS, Language
-from gateway_plugin.routing.tokens import Tokens, encodable
+from gateway_plugin.routing.language import FOREIGNNESS, LanguageCheck
+from gateway_plugin.routing.tokens import CachedTokenizer, without_surrogates
 
 _NETWORK = "encoder.onnx"
 _TOKENIZER = "encoder_tokenizer.json"
@@ -24,7 +24,7 @@ class SentenceEncoder:
     name: ClassVar[str] = "sentence-transformer"
     blocking: ClassVar[bool] = True
 
-    def __init__(self, network: Path, tokenizer: Tokenizer, language: Language | None) -> None:
+    def __init__(self, network: Path, tokenizer: Tokenizer, language: LanguageCheck | None) -> None:
         self._network, self._tokenizer, self._language = network, tokenizer, language
         self._session = open_session(network)
         self.subject_size = len(self._embed("size"))
@@ -35,7 +35,7 @@ class SentenceEncoder:
         return cls(
             artifact.file(_NETWORK),
             Tokenizer.from_file(str(artifact.file(_TOKENIZER))),
-            Language.load(artifact, Tokens.load(artifact)) if guarded else None,
+            LanguageCheck.load(artifact, CachedTokenizer.load(artifact)) if guarded else None,
         )
 
     def save(self, folder: Path) -> None:
@@ -45,7 +45,7 @@ class SentenceEncoder:
             self._language.save(folder)
 
     def encode(self, text: str) -> Floats:
-        text, language = encodable(excerpt(text)), self._language
+        text, language = without_surrogates(excerpt(text)), self._language
         if not text.strip() or (language and language.is_foreign(language.tokens.terms(text)[0])):
             return np.zeros(self.subject_size, np.float32)
         return self._embed(text)

@@ -15,8 +15,8 @@ from safetensors.numpy import save_file
 from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.encoder import READ_CHARS
-from gateway_plugin.routing.language import Language
-from gateway_plugin.routing.tokens import TERMS, Tokens
+from gateway_plugin.routing.language import LanguageCheck
+from gateway_plugin.routing.tokens import TERMS, CachedTokenizer
 
 _TOKEN_TABLE = "tokens.safetensors"
 _LEXICON = "lexicon.safetensors"
@@ -25,7 +25,7 @@ _LENGTH_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
-class Table:
+class Int8Table:
     """Rows of int8, each with its own scale. They are served so, since cache misses cost most."""
 
     codes: Ints
@@ -38,6 +38,7 @@ class Table:
         return cls(codes, scales[:, 0].astype(np.float32))
 
     def total(self, rows: Ints) -> Floats:
+        # With indexing in place of `take`, a routing decision is 9% slower.
         total: Floats = self.scales[rows].dot(self.codes.take(rows, 0))
         return total
 
@@ -49,16 +50,16 @@ class Vocabulary:
     Each token has a vector, and a frequency in `english` and in `foreign` text.
     """
 
-    tokens: Tokens
-    vectors: Table
+    tokens: CachedTokenizer
+    vectors: Int8Table
     english: Floats
     foreign: Floats
 
     @classmethod
     def load(cls, artifact: Artifact) -> Self:
-        tokens = Tokens.load(artifact)
+        tokens = CachedTokenizer.load(artifact)
         arrays = artifact.tensors(_TOKEN_TABLE)
-        vectors = Table(arrays["codes"], arrays["scales"])
+        vectors = Int8Table(arrays["codes"], arrays["scales"])
         return cls(tokens, vectors, arrays["english"], arrays["foreign"])
 
     def save(self, folder: Path) -> None:
@@ -74,15 +75,15 @@ class StaticEncoder:
     blocking: ClassVar[bool] = False
 
     def __init__(
-        self, vocabulary: Vocabulary, language: Language, terms: Ints, projection: Table
+        self, vocabulary: Vocabulary, language: LanguageCheck, terms: Ints, projection: Int8Table
     ) -> None:
         self._vocabulary, self._language = vocabulary, language
         self._terms, self._projection = terms, projection
         # Terms that training did not keep share a last row of zeros.
-        self._term_rows = Table(
+        self._term_rows = Int8Table(
             np.pad(projection.codes, ((0, 1), (0, 0))), np.pad(projection.scales, (0, 1))
         )
-        self._row_of = np.full(TERMS, len(terms), np.uint16)
+        self._row_of = np.full(TERMS, len(terms))
         self._row_of[terms] = np.arange(len(terms))
         self.subject_size: int = vocabulary.vectors.codes.shape[1]
         self._size = self.subject_size + projection.codes.shape[1] + 1
@@ -90,8 +91,8 @@ class StaticEncoder:
     @classmethod
     def load(cls, artifact: Artifact) -> Self:
         vocabulary, lexicon = Vocabulary.load(artifact), artifact.tensors(_LEXICON)
-        language = Language.load(artifact, vocabulary.tokens)
-        return cls(vocabulary, language, lexicon.pop("terms"), Table(**lexicon))
+        language = LanguageCheck.load(artifact, vocabulary.tokens)
+        return cls(vocabulary, language, lexicon.pop("terms"), Int8Table(**lexicon))
 
     def save(self, folder: Path) -> None:
         self._vocabulary.save(folder)
@@ -103,13 +104,13 @@ class StaticEncoder:
         vector = np.zeros(self._size, np.float32)
         if self._language.is_foreign(tokens):
             return vector
-        _half(self._vocabulary.vectors.total(tokens), vector[: self.subject_size])
-        rows = self._row_of[terms].astype(np.intp)
-        _half(self._term_rows.total(rows), vector[self.subject_size : -1])
+        vector[: self.subject_size] = _half_unit(self._vocabulary.vectors.total(tokens))
+        vector[self.subject_size : -1] = _half_unit(self._term_rows.total(self._row_of[terms]))
         vector[-1] = _LENGTH_WEIGHT * math.log(min(len(text) + 1, READ_CHARS) / _TYPICAL_CHARS)
         return vector
 
 
-def _half(total: Floats, out: Floats) -> None:
+def _half_unit(total: Floats) -> Floats:
     """Scale to half of a unit vector's squared length."""
-    np.multiply(total, (2 * float(total.dot(total)) + 1e-12) ** -0.5, out)
+    scale: float = (2 * float(total.dot(total)) + 1e-12) ** -0.5
+    return total * scale

@@ -32,7 +32,7 @@ TERMS = int(_FIRST_PAIR + _PAIR_BUCKETS)
 _PAST_TERMS = np.array([TERMS])
 
 
-class Tokens(dict[str, bytes]):
+class CachedTokenizer(dict[str, bytes]):
     """A bounded cache in front of a WordPiece tokenizer, from words to their 16-bit ids.
 
     It starts with the vocabulary's whole words. Threads may share it.
@@ -62,6 +62,7 @@ class Tokens(dict[str, bytes]):
         pairs = np.ndarray(len(packed) // 2 - 1, "<u4", packed, 0, (2,)) % _PAIR_BUCKETS
         pairs += _FIRST_PAIR
         terms = np.concatenate((np.frombuffer(packed, "<u2"), pairs, _PAST_TERMS), dtype=np.intp)
+        # This is `np.unique`, with which a routing decision is 10% slower.
         terms.sort()
         terms = terms[:-1][terms[:-1] != terms[1:]]
         return terms[: terms.searchsorted(1 << 16)], terms
@@ -78,7 +79,7 @@ class Tokens(dict[str, bytes]):
         elif len(parts := _PART.findall(word)) > 1:
             packed = b"".join(map(self.__getitem__, parts))
         else:
-            ids = self._tokenizer.encode(encodable(word), add_special_tokens=False).ids
+            ids = self._tokenizer.encode(without_surrogates(word), add_special_tokens=False).ids
             packed = _CAPITAL * word[0].isupper() + b"".join(map(_pack, ids))
         if len(word) <= _CACHED_WORD_CHARS:
             if len(self) >= _CACHED_WORDS:
@@ -87,6 +88,6 @@ class Tokens(dict[str, bytes]):
         return packed
 
 
-def encodable(text: str) -> str:
+def without_surrogates(text: str) -> str:
     """`text` without lone surrogates, which JSON can carry and tokenizers refuse."""
     return text.encode(errors="replace").decode()

@@ -64,6 +64,6 @@ class Draft:
             messages=(),
         )
 
-    def shown(self, text: str) -> Message:
+    def message(self, text: str) -> Message:
         """`text` with the item's media."""
         return user(text, *filter(None, [self.file]))

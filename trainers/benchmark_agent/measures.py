@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 from scipy.stats import ttest_rel
 
 from gateway_plugin.numeric.arrays import Floats
-from trainers.benchmark_agent.asking import prompt
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.plan import Rating
-from trainers.grading.evaluation import Exam, Examinee, Problem
+from trainers.benchmark_agent.prompts import prompt
 from trainers.grading.graders import Grader, grader_for
-from trainers.grading.runner import sit
+from trainers.grading.runner import run_task
+from trainers.grading.task import EvalTask, EvaluatedModel, Problem
 from trainers.llm import CallFailed, Client, map_calls
 from trainers.reports.progress import note
 
@@ -32,7 +32,7 @@ class Quality(BaseModel):
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgeRatings:
     """Mean ratings from 0 to 100, model-labelled."""
 
     model: str
@@ -41,7 +41,7 @@ class Judged:
 
 
 @dataclass(frozen=True)
-class Result:
+class ModelResult:
     """Mean scores. The last two cover the items that have a context or media to take away.
 
     `beats_next` says that a paired test tells it from the next model down.
@@ -55,11 +55,11 @@ class Result:
     without_evidence: float | None
 
 
-async def judge_quality(judge: Client, requirement: str, drafts: Sequence[Draft]) -> Judged:
+async def judge_quality(judge: Client, requirement: str, drafts: Sequence[Draft]) -> JudgeRatings:
     async def rate(draft: Draft) -> Quality:
         task = "Rate this benchmark item from 1 to 5 on each measure."
         asked = prompt(task, requirement=requirement, item=draft.fields())
-        return await judge.ask_for(Quality, [draft.shown(asked)], max_tokens=256)
+        return await judge.ask_for(Quality, [draft.message(asked)], max_tokens=256)
 
     async with judge:
         results = await map_calls("Judging", rate, drafts)
@@ -70,34 +70,34 @@ async def judge_quality(judge: Client, requirement: str, drafts: Sequence[Draft]
         name: float(np.mean([25 * (one[name] - 1) for one in rated]))
         for name in (Quality.model_fields if rated else ())
     }
-    return Judged(judge.endpoints[0].model, len(rated), means)
+    return JudgeRatings(judge.endpoints[0].model, len(rated), means)
 
 
-def examine(examinees: Sequence[Examinee], drafts: Sequence[Draft]) -> list[Result]:
+def evaluate_models(models: Sequence[EvaluatedModel], drafts: Sequence[Draft]) -> list[ModelResult]:
     """Best first. Each model answers every item, and again without the evidence."""
-    backed = [place for place, draft in enumerate(drafts) if draft.context or draft.file]
-    blind = [replace(drafts[place], context="", file=None) for place in backed]
+    with_evidence = [index for index, draft in enumerate(drafts) if draft.context or draft.file]
+    stripped = [replace(drafts[index], context="", file=None) for index in with_evidence]
     questions = [draft.as_question() for draft in drafts]
     problems = [Problem(one, grader_for(one, Grader.AUTO, has_llm=False)) for one in questions]
     problems += [
-        Problem(draft.as_question(), problems[place].grader)
-        for place, draft in zip(backed, blind, strict=True)
+        Problem(draft.as_question(), problems[index].grader)
+        for index, draft in zip(with_evidence, stripped, strict=True)
     ]
-    sheet = sit(Exam(problems, examinees, _ANSWER_TOKENS, None, None)).scores.T
+    table = run_task(EvalTask(problems, models, _ANSWER_TOKENS, None, None)).scores.T
     scores = {
-        examinee.name: (row[: len(drafts)], row[len(drafts) :])
-        for examinee, row in zip(examinees, sheet, strict=True)
+        model.name: (row[: len(drafts)], row[len(drafts) :])
+        for model, row in zip(models, table, strict=True)
         if _mean(row[: len(drafts)]) is not None
     }
     ranked = sorted(scores, key=lambda name: -np.nanmean(scores[name][0]))
     ahead = {a for a, b in pairwise(ranked) if _differ(scores[a][0], scores[b][0])}
     return [
-        Result(
+        ModelResult(
             name,
             int(np.isfinite(scores[name][0]).sum()),
             float(np.nanmean(scores[name][0])),
             name in ahead,
-            _mean(scores[name][0][backed]),
+            _mean(scores[name][0][with_evidence]),
             _mean(scores[name][1]),
         )
         for name in ranked

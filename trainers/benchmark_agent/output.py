@@ -7,7 +7,7 @@ import orjson
 
 from gateway_plugin.fileio.atomic import write_atomically
 from trainers.benchmark_agent.draft import Draft
-from trainers.benchmark_agent.executor.building import Built
+from trainers.benchmark_agent.executor.building import BuildResult
 from trainers.benchmark_agent.pool import Pool, subset_of
 from trainers.benchmark_agent.tools.tool import media_name
 
@@ -19,7 +19,7 @@ def beside(out: Path, ending: str) -> Path:
     return out.with_name(f"{out.stem}.{ending}")
 
 
-def write_benchmark(out: Path, built: Built, pool: Pool) -> list[Line]:
+def write_benchmark(out: Path, built: BuildResult, pool: Pool) -> list[Line]:
     lines: list[Line] = []
     for subtask, drafts in built.items.items():
         for draft in drafts:

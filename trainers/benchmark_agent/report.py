@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from trainers.benchmark_agent.measures import Judged, Result
+from trainers.benchmark_agent.measures import JudgeRatings, ModelResult
 from trainers.benchmark_agent.output import Line, beside
 from trainers.benchmark_agent.plan import Plan
 from trainers.reports.page import write_page
@@ -25,8 +25,8 @@ class Summary:
     rejected: dict[str, int]
     seconds_per_item: float
     usd_per_item: float
-    quality: Judged | None
-    models: list[Result]
+    quality: JudgeRatings | None
+    models: list[ModelResult]
 
 
 def write_report(out: Path, plan: Plan, summary: Summary, lines: Sequence[Line]) -> Path:

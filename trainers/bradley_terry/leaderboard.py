@@ -67,11 +67,11 @@ def rank_models(evidence: Evidence, seed: int = 0) -> Leaderboard:
     low, high = _intervals(evidence, groups, prompts, strengths, seed)
     notes = list(_notes(evidence, groups, int(prompts.max()) + 1))
     for members in groups:
-        for deed, bound, table in (("never lost to", high, wins.T), ("never beat", low, wins)):
+        for phrase, bound, table in (("never lost to", high, wins.T), ("never beat", low, wins)):
             if len(cut_off := _never_winning(table, members)):
                 bound[cut_off] = np.nan
                 names = ", ".join(evidence.models[model] for model in cut_off)
-                notes.append(f"{names} {deed} the rest, so a prior keeps the strengths finite")
+                notes.append(f"{names} {phrase} the rest, so a prior keeps the strengths finite")
 
     won, played = wins.sum(1), (wins + wins.T).sum(1)
     scores = _means(evidence.scores)
@@ -138,10 +138,10 @@ def _intervals(
     count = int(prompts.max()) + 1
     if count < MIN_PROMPTS_FOR_INTERVALS or len(strengths) > MAX_MODELS_FOR_INTERVALS:
         return bounds
-    random = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     draws = []
     for _ in range(DRAWS // _DRAWS_AT_ONCE):
-        weights = random.exponential(size=(_DRAWS_AT_ONCE, count))[:, prompts]
+        weights = rng.exponential(size=(_DRAWS_AT_ONCE, count))[:, prompts]
         draws.append(_fit(count_wins(evidence, weights), groups, strengths))
     compared = [model for members in groups if len(members) > 1 for model in members]
     bounds[:, compared] = np.quantile(np.concatenate(draws), [0.025, 0.975], axis=0)[:, compared]

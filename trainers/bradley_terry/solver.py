@@ -33,15 +33,14 @@ def fit_strengths(wins: Floats, penalty: float, start: Floats | None = None) -> 
 
 
 def _newton_step(wins: Floats, games: Floats, penalty: float, strengths: Floats) -> Floats:
-    chance = expit(strengths[..., :, None] - strengths[..., None, :])
-    gradient = (wins - games * chance).sum(-1) - penalty * strengths
-    variance = games * chance * chance.swapaxes(-1, -2)
+    probability = expit(strengths[..., :, None] - strengths[..., None, :])
+    gradient = (wins - games * probability).sum(-1) - penalty * strengths
+    variance = games * probability * probability.swapaxes(-1, -2)
     # The likelihood ignores a common shift. Adding a constant to the Hessian gives that direction
     # curvature, and changes no step, since the gradient sums to zero.
     hessian = 1 - variance
     np.einsum("...ii->...i", hessian)[...] += variance.sum(-1) + penalty
-    step: Floats = np.linalg.solve(hessian, gradient[..., None])[..., 0]
-    return step
+    return np.linalg.solve(hessian, gradient[..., None])[..., 0]
 
 
 def _damped(step: Floats, wins: Floats, penalty: float, strengths: Floats) -> Floats:
@@ -59,6 +58,6 @@ def _damped(step: Floats, wins: Floats, penalty: float, strengths: Floats) -> Fl
 
 
 def _loss(wins: Floats, penalty: float, strengths: Floats) -> Floats:
-    surprise = np.logaddexp(0, strengths[..., None, :] - strengths[..., :, None])
-    loss: Floats = (wins * surprise).sum((-1, -2)) + penalty * (strengths**2).sum(-1) / 2
+    log_loss = np.logaddexp(0, strengths[..., None, :] - strengths[..., :, None])
+    loss: Floats = (wins * log_loss).sum((-1, -2)) + penalty * (strengths**2).sum(-1) / 2
     return loss

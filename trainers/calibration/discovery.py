@@ -33,24 +33,24 @@ judging:
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedModel:
     model: str
     url: str
     key_env: str | None
 
 
-def discover(url: str, key_env: str | None) -> list[Served]:
+def discover(url: str, key_env: str | None) -> list[ServedModel]:
     """The models at `url`, or under its `/v1` where it has no path."""
     url = url if urlsplit(url).path else f"{url}/v1"
     key = key_env and read_secret(key_env, f"the key of {url}")
-    return [Served(model, url, key_env) for model in asyncio.run(served_models(url, key))]
+    return [ServedModel(model, url, key_env) for model in asyncio.run(served_models(url, key))]
 
 
-def chats(model: str) -> bool:
+def is_chat_model(model: str) -> bool:
     return model.isprintable() and not _NOT_FOR_CHAT.search(model)
 
 
-def draft_config(served: Sequence[Served], prices: Mapping[str, Offer]) -> str:
+def draft_config(served: Sequence[ServedModel], prices: Mapping[str, Offer]) -> str:
     """Without prices, a model's weight is its size where every name states one, and else 1."""
     names = list(dict.fromkeys(one.model for one in served))
     sizes = {name: _billions(name) for name in names}
@@ -68,7 +68,7 @@ def draft_config(served: Sequence[Served], prices: Mapping[str, Offer]) -> str:
     return "\n".join([*lines, _TAIL])
 
 
-def _node_lines(replicas: Sequence[Served]) -> Iterator[str]:
+def _node_lines(replicas: Sequence[ServedModel]) -> Iterator[str]:
     yield "    nodes:"
     for one in replicas:
         yield f"      - name: {_scalar(one.url.partition('://')[2].removesuffix('/v1'))}"

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,35 +14,34 @@ from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.config import load_config
 from gateway_plugin.errors import InvalidInput
 from trainers.benchmark_agent.documents import read_document, write_document
-from trainers.benchmark_agent.executor.building import Built, build_items
+from trainers.benchmark_agent.executor.building import BuildResult, build_items
 from trainers.benchmark_agent.lm_eval import export_tasks
-from trainers.benchmark_agent.measures import examine, judge_quality
+from trainers.benchmark_agent.measures import evaluate_models, judge_quality
 from trainers.benchmark_agent.output import beside, write_benchmark
 from trainers.benchmark_agent.plan import Plan
 from trainers.benchmark_agent.planner.agent import Planner
-from trainers.benchmark_agent.planner.plain import plan_plainly
+from trainers.benchmark_agent.planner.rule_based import plan_without_llm
 from trainers.benchmark_agent.planner.search import DEFAULT_ENCODER, Search, load_encoder
 from trainers.benchmark_agent.pool import Pool, read_pool
 from trainers.benchmark_agent.report import Summary, write_report
 from trainers.commands.llm_options import BatchLlmOptions
 from trainers.commands.options import ColumnOption
-from trainers.grading.evaluation import Examinee, Terms
+from trainers.grading.task import CallSettings, EvaluatedModel
 from trainers.llm import Budget, Cache, Client, run
 from trainers.reports.progress import note
 
 
-def _named(kind: str, text: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(metavar=kind, help=text)
-    return option
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
 
 
 @dataclass(frozen=True)
-class Cast:
+class Clients:
     """Who is asked what. All draw on one `budget`."""
 
     builder: Client | None
     judge: Client | None
-    examinees: list[Examinee]
+    models: list[EvaluatedModel]
     budget: Budget
 
 
@@ -50,38 +49,42 @@ class Cast:
 class BuildOptions(BatchLlmOptions):
     """The options of `assay build-benchmark`."""
 
-    pool: Annotated[Path, _named("DIR", "A folder of data sets with answers.")]
+    pool: Annotated[Path, _option("DIR", "A folder of data sets with answers.")]
     size: Annotated[int, typer.Option(min=1, help="The exact number of items.")]
-    out: Annotated[Path, _named("FILE", "JSON Lines. The other outputs are written beside it.")]
-    plan: Annotated[Path | None, _named("FILE", "Follow this plan, or write it if absent.")] = None
+    out: Annotated[Path, _option("FILE", "JSON Lines. The other outputs are written beside it.")]
+    plan: Annotated[Path | None, _option("FILE", "Follow this plan, or write it if absent.")] = None
     plan_only: Annotated[bool, typer.Option("--plan-only", help="Stop at the plan.")] = False
-    cards: Annotated[Path | None, _named("FILE", "The data sets' cards; written if absent.")] = None
-    encoder: Annotated[str, _named("NAME", "The sentence-transformer that searches the pool.")] = (
-        DEFAULT_ENCODER
-    )
-    judge_model: Annotated[str | None, _named("NAME", "A model at --llm-url to rate the set.")] = (
+    cards: Annotated[Path | None, _option("FILE", "The data sets' cards; written if absent.")] = (
         None
     )
-    config: Annotated[Path | None, _named("FILE", "Have these models answer the set.")] = None
-    lm_eval: Annotated[Path | None, _named("DIR", "Also write lm-evaluation-harness tasks.")] = None
+    encoder: Annotated[str, _option("NAME", "The sentence-transformer that searches the pool.")] = (
+        DEFAULT_ENCODER
+    )
+    judge_model: Annotated[str | None, _option("NAME", "A model at --llm-url to rate the set.")] = (
+        None
+    )
+    config: Annotated[Path | None, _option("FILE", "Have these models answer the set.")] = None
+    lm_eval: Annotated[Path | None, _option("DIR", "Also write lm-evaluation-harness tasks.")] = (
+        None
+    )
     columns: ColumnOption = None
     seed: SeedOption = 0
     json: JsonOption = False
 
-    def cast(self) -> Cast:
+    def clients(self) -> Clients:
         if self.judge_model and not self.llm_url:
             raise InvalidInput("--judge-model needs --llm-url")
-        pace = self.concurrency, self.requests_per_minute
         client = replace(self, llm_model=self.llm_model or self.judge_model).client()
         budget = client.budget if client else Budget(self.max_spend)
-        judge, examinees = None, []
+        judge, models = None, []
         if client and self.judge_model:
             endpoint = replace(client.endpoints[0], model=self.judge_model)
             judge = Client(endpoint, cache=Cache(self.cache), budget=budget)
         if self.config:
-            config, terms = load_config(self.config), Terms(Cache(self.cache), budget, *pace)
-            examinees = [terms.examinee(config, offer) for offer in config.offers()]
-        return Cast(client if self.llm_model else None, judge, examinees, budget)
+            config, pace = load_config(self.config), (self.concurrency, self.requests_per_minute)
+            settings = CallSettings(Cache(self.cache), budget, *pace)
+            models = [settings.connect(config, offer) for offer in config.offers()]
+        return Clients(client if self.llm_model else None, judge, models, budget)
 
 
 @taking_options
@@ -95,8 +98,8 @@ def build(
     searched by embeddings and only the plain tools run. Run it again to resume.
     """
     _check_out(options)
-    started, out, cast = time.monotonic(), options.out, options.cast()
-    llm = cast.builder
+    started, out, clients = time.monotonic(), options.out, options.clients()
+    llm = clients.builder
     mode = (
         f"with the LLM {options.llm_model}" if llm else "no LLM: embedding search and plain tools"
     )
@@ -124,9 +127,9 @@ def build(
             plan.size,
             dict(built.rejections.most_common()),
             (time.monotonic() - started) / plan.size,
-            cast.budget.spent / plan.size,
-            run(judge_quality(cast.judge, requirement, built.drafts)) if cast.judge else None,
-            examine(cast.examinees, built.drafts) if cast.examinees else [],
+            clients.budget.spent / plan.size,
+            run(judge_quality(clients.judge, requirement, built.drafts)) if clients.judge else None,
+            evaluate_models(clients.models, built.drafts) if clients.models else [],
         )
     note(f"Report: {write_report(out, plan, summary, lines)}")
     if options.json:
@@ -161,7 +164,7 @@ def _plan(
     if llm:
         plan = run(Planner(requirement, search, llm, options.seed).plan(options.size))
     else:
-        plan = plan_plainly(requirement, options.size, search, options.seed)
+        plan = plan_without_llm(requirement, options.size, search, options.seed)
     if path.exists():
         # It may hold someone's edits.
         path.replace(path.with_name(f"{path.name}.old"))
@@ -169,7 +172,7 @@ def _plan(
     return plan
 
 
-def _print_sources(built: Built) -> None:
+def _print_sources(built: BuildResult) -> None:
     counts = Counter((name, one.dataset) for name, drafts in built.items.items() for one in drafts)
     print_table(["subtask", "source", "items"], [(*key, count) for key, count in counts.items()])
     if built.rejections:

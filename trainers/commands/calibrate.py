@@ -19,13 +19,13 @@ from gateway_plugin.fileio.atomic import write_atomically
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.model import RouterModel
-from trainers.calibration.cost import estimate
+from trainers.calibration.cost import estimate_costs
 from trainers.commands.llm_options import BatchLlmOptions
 from trainers.commands.options import ColumnOption, check_output
 from trainers.ecc.preparation import FEWEST_PROMPTS
-from trainers.grading.evaluation import Exam, Problem, Terms, read_problems
 from trainers.grading.graders import Grader
-from trainers.grading.runner import sit
+from trainers.grading.runner import run_task
+from trainers.grading.task import CallSettings, EvalTask, Problem, read_problems
 from trainers.llm import Budget, Cache, OverBudget
 from trainers.readers.evidence import Evidence
 from trainers.readers.scores import nested_lines
@@ -38,7 +38,7 @@ ItemsArgument = Annotated[
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExamOptions(BatchLlmOptions):
+class CalibrateOptions(BatchLlmOptions):
     """The options that `assay calibrate` and `assay add-model` share."""
 
     config: Annotated[
@@ -63,7 +63,7 @@ class ExamOptions(BatchLlmOptions):
 
 @taking_options
 def calibrate(
-    options: ExamOptions,
+    options: CalibrateOptions,
     items: ItemsArgument,
     limit: Annotated[
         int | None, typer.Option("--limit", min=1, help="Ask a random sample of this many items.")
@@ -76,10 +76,10 @@ def calibrate(
     calibration = Calibration(options, items)
     if len(calibration.offers) < 2:
         raise InvalidInput(f"{options.config}: routing needs two or more routable models")
-    exam = calibration.prepare(calibration.problems[:limit], calibration.offers)
+    task = calibration.prepare(calibration.problems[:limit], calibration.offers)
     if options.dry_run:
         return
-    evidence = calibration.measure(exam)
+    evidence = calibration.measure(task)
     from trainers.ecc.training import train_router
 
     offers = [offer for offer in calibration.offers if offer.name in evidence.models]
@@ -89,7 +89,7 @@ def calibrate(
 
 @taking_options
 def add_model(
-    options: ExamOptions,
+    options: CalibrateOptions,
     name: Annotated[str, typer.Argument(metavar="MODEL", help="Its name in the configuration.")],
     items: ItemsArgument,
     limit: Annotated[
@@ -110,14 +110,14 @@ def add_model(
     known = {*router.models, *router.aliases}
     pool = [one for one in calibration.offers if one in added or {one.name, one.like} & known]
     prompts = [problem.question.prompt for problem in calibration.problems]
-    telling = choose_items(router, prompts, limit, options.seed)
-    problems = [calibration.problems[place] for place in telling]
+    informative = choose_items(router, prompts, limit, options.seed)
+    problems = [calibration.problems[index] for index in informative]
     # A pairwise judge needs the other models' answers too, which calibration left in the cache.
     compared = any(problem.grader is Grader.LLM for problem in problems)
-    exam = calibration.prepare(problems, pool if compared else added)
+    task = calibration.prepare(problems, pool if compared else added)
     if options.dry_run:
         return
-    evidence = calibration.measure(exam, only=name)
+    evidence = calibration.measure(task, only=name)
     artifact = publish_with_model(
         router, evidence, calibration.store, offers=pool, seed=options.seed
     )
@@ -127,7 +127,7 @@ def add_model(
 class Calibration:
     """One run of measuring models: all is checked first, then priced, and only then asked."""
 
-    def __init__(self, options: ExamOptions, items: Path) -> None:
+    def __init__(self, options: CalibrateOptions, items: Path) -> None:
         self._options = options
         self._items = items
         self._config = load_config(options.config)
@@ -136,7 +136,7 @@ class Calibration:
         self._cache = Cache(options.cache)
         self._judge = options.client()
         self._budget = self._judge.budget if self._judge else Budget(options.max_spend)
-        self._terms = Terms(
+        self._call_settings = CallSettings(
             self._cache,
             self._budget,
             options.concurrency,
@@ -147,7 +147,7 @@ class Calibration:
             items, options.columns, options.grader, self._judge is not None, options.seed
         )
 
-    def prepare(self, problems: Sequence[Problem], offers: Sequence[Offer]) -> Exam:
+    def prepare(self, problems: Sequence[Problem], offers: Sequence[Offer]) -> EvalTask:
         """Set the exam, and print what it will cost."""
         if len(problems) < FEWEST_PROMPTS:
             raise InvalidInput(
@@ -161,30 +161,30 @@ class Calibration:
                 "The cascade cannot check facts. Answers (--column answer=NAME) or a judge "
                 "(--llm-url) tell more."
             )
-        exam = Exam(
+        task = EvalTask(
             problems,
-            [self._terms.examinee(self._config, offer) for offer in offers],
+            [self._call_settings.connect(self._config, offer) for offer in offers],
             self._options.max_tokens,
             self._judge if graders[Grader.LLM] else None,
             self.store.load(JUDGE, Cascade.load) if graders[Grader.CASCADE] else None,
         )
-        self._print_bill(exam)
-        return exam
+        self._print_estimate(task)
+        return task
 
-    def measure(self, exam: Exam, only: str | None = None) -> Evidence:
+    def measure(self, task: EvalTask, only: str | None = None) -> Evidence:
         """The evidence on each model that answered, or on the one named."""
         self._check_outputs()
         try:
-            evidence = sit(exam)
+            evidence = run_task(task)
         except OverBudget as error:
             raise OverBudget(f"{error}, or with a lower --limit to use what there is") from error
         wanted = [only] if only else evidence.models
         counts = np.count_nonzero(~np.isnan(evidence.scores), axis=0)
         measured = [name for name in wanted if counts[evidence.models.index(name)]]
-        if silent := ", ".join(name for name in wanted if name not in measured):
+        if unmeasured := ", ".join(name for name in wanted if name not in measured):
             if len(measured) < min(2, len(wanted)):
-                raise Unavailable(f"no graded answer from {silent}; nothing is published")
-            note(f"The router leaves out {silent}: run this again, or set `routable: false`.")
+                raise Unavailable(f"no graded answer from {unmeasured}; nothing is published")
+            note(f"The router leaves out {unmeasured}: run this again, or set `routable: false`.")
         evidence = evidence.of_models(measured)
         if self._options.results:
             write_atomically(self._options.results, nested_lines(evidence))
@@ -200,11 +200,11 @@ class Calibration:
         print_table(("model", "graded", "mean score"), ((a, b, f"{c:.3f}") for a, b, c in rows))
         print(f"Spent {self._budget.spent:.4g}. Published {artifact} in {self.store.root}.")
 
-    def _print_bill(self, exam: Exam) -> None:
+    def _print_estimate(self, task: EvalTask) -> None:
         """The estimate is the result of a dry run, and otherwise a line of the log."""
-        charges = estimate(exam)
-        calls, expected = sum(c.calls for c in charges), sum(c.expected for c in charges)
-        at_most = sum(charge.at_most for charge in charges)
+        estimates = estimate_costs(task)
+        calls, expected = sum(c.calls for c in estimates), sum(c.expected for c in estimates)
+        at_most = sum(one.at_most for one in estimates)
         weighted = any(model.cost_weight is not None for model in self._config.models.values())
         unit = "units of cost_weight" if weighted else "USD"
         total = f"Estimate: {calls} calls, about {expected:.4g} {unit}, and at most {at_most:.4g}."
@@ -212,16 +212,14 @@ class Calibration:
             note(total)
         elif self._options.json:
             print_json(
-                {"calls": calls, "expected": expected, "at_most": at_most, "models": charges}
+                {"calls": calls, "expected": expected, "at_most": at_most, "models": estimates}
             )
         else:
-            print_table(
-                ("model", "calls", "cached", "expected", "at most"),
-                (
-                    (c.model, c.calls, c.cached, f"{c.expected:.4g}", f"{c.at_most:.4g}")
-                    for c in charges
-                ),
+            rows = (
+                (c.model, c.calls, c.cached, f"{c.expected:.4g}", f"{c.at_most:.4g}")
+                for c in estimates
             )
+            print_table(("model", "calls", "cached", "expected", "at most"), rows)
             print(total)
 
     def _check_outputs(self) -> None:

@@ -10,7 +10,7 @@ from gateway_plugin.config import parse_config
 from gateway_plugin.config.prices import read_prices
 from gateway_plugin.errors import Conflict, InvalidInput, NotFound
 from gateway_plugin.fileio.atomic import write_atomically
-from trainers.calibration.discovery import Served, chats, discover, draft_config
+from trainers.calibration.discovery import ServedModel, discover, draft_config, is_chat_model
 from trainers.commands.llm_options import parse_url, parse_variable
 from trainers.readers.rows import listed
 from trainers.reports.progress import note
@@ -54,9 +54,9 @@ def init(
         note("The costs in it are guesses. Set yours, since routing saves by them.")
 
 
-def _wanted(served: Sequence[Served], models: Sequence[str] | None) -> list[Served]:
+def _wanted(served: Sequence[ServedModel], models: Sequence[str] | None) -> list[ServedModel]:
     names = list(dict.fromkeys(one.model for one in served))
-    kept = models or list(filter(chats, names))
+    kept = models or list(filter(is_chat_model, names))
     if not kept or set(kept) - set(names):
         absent = listed([name for name in kept if name not in names]) or "a chat model"
         raise NotFound(f"no endpoint serves {absent}; they list {listed(names) or 'nothing'}")

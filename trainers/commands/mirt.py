@@ -16,12 +16,12 @@ from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.errors import InvalidInput, NotFound
 from gateway_plugin.numeric.arrays import Bools
 from trainers.commands.options import ColumnOption, RowsOption, check_output
-from trainers.mirt.bank import Bank
-from trainers.mirt.newcomers import Newcomer, answers_on, place_newcomers
+from trainers.mirt.bank import ItemBank
+from trainers.mirt.benchmark_audit import BenchmarkAudit, read_claims, top_benchmarks
+from trainers.mirt.new_models import NewModel, answers_on, estimate_new_models
 from trainers.mirt.records import item_records, model_records
 from trainers.mirt.scores import constant_columns
 from trainers.mirt.short_form import write_short_form
-from trainers.mirt.signals import Signal, followers, read_claims
 from trainers.mirt.training import Validation, publish, train_bank
 from trainers.readers import read_evidence
 from trainers.readers.rows import listed
@@ -92,7 +92,7 @@ def audit(
         ["benchmark", "subset", "items", *bank.ability_names, "finding"],
         (
             [one.benchmark, one.subset, one.items, *map(_decimal, one.correlation), remarks(one)]
-            for one in (Signal(**fields) for fields in findings["benchmarks"])
+            for one in (BenchmarkAudit(**fields) for fields in findings["benchmarks"])
         ),
     )
 
@@ -127,7 +127,7 @@ def place(
         list[Path] | None,
         typer.Argument(metavar="[FILE]...", help="New models' scores on some of the fit's items."),
     ] = None,
-    upcoming: Annotated[
+    next_count: Annotated[
         int, typer.Option("--next", min=0, metavar="N", help="How many items to suggest.")
     ] = 1,
     artifacts: ArtifactsOption = None,
@@ -144,17 +144,17 @@ def place(
         answers = answers_on(bank, read_evidence(files, columns, rows))
     else:
         answers = {"new": np.full(len(bank.items), np.nan)}
-    newcomers = place_newcomers(bank, answers, upcoming)
+    new_models = estimate_new_models(bank, answers, next_count)
     if as_json:
-        print_json({"artifact_version": artifact.version, "models": newcomers})
+        print_json({"artifact_version": artifact.version, "models": new_models})
     else:
-        for newcomer in newcomers:
-            _print_newcomer(newcomer)
+        for new_model in new_models:
+            _print_new_model(new_model)
 
 
-def _published(artifacts: Path | None) -> tuple[Bank, Artifact]:
+def _published(artifacts: Path | None) -> tuple[ItemBank, Artifact]:
     try:
-        return Store(artifacts).load(MIRT, lambda artifact: (Bank.load(artifact), artifact))
+        return Store(artifacts).load(MIRT, lambda artifact: (ItemBank.load(artifact), artifact))
     except NotFound as error:
         raise NotFound(f"{error}; run `assay train mirt` first") from error
 
@@ -164,8 +164,8 @@ def _note_constant(kind: str, names: Sequence[str], constant: Bools) -> None:
         note(f"{len(found)} {kind} have all their scores the same, or none: {listed(found)}")
 
 
-def _print_fit(bank: Bank, validation: Validation) -> None:
-    abilities = zip(followers(bank).items(), validation.stability, strict=True)
+def _print_fit(bank: ItemBank, validation: Validation) -> None:
+    abilities = zip(top_benchmarks(bank).items(), validation.stability, strict=True)
     print_table(
         ["ability", "stability", "followed by"],
         ([name, _decimal(stable, 3), ", ".join(own)] for (name, own), stable in abilities),
@@ -180,19 +180,19 @@ def _print_fit(bank: Bank, validation: Validation) -> None:
     )
 
 
-def _print_newcomer(newcomer: Newcomer) -> None:
+def _print_new_model(new_model: NewModel) -> None:
     estimates = [
-        *newcomer.abilities.items(),
-        ("score on all items", newcomer.score),
-        *((f"score on {name}", score) for name, score in newcomer.benchmarks.items()),
+        *new_model.abilities.items(),
+        ("score on all items", new_model.score),
+        *((f"score on {name}", score) for name, score in new_model.benchmarks.items()),
     ]
     rows = [
         [name, _decimal(one.value), f"{_decimal(one.low)} to {_decimal(one.high)}"]
         for name, one in estimates
     ]
-    rows += [["ask next", item.id, item.prompt[:60]] for item in newcomer.next_items]
+    rows += [["ask next", item.id, item.prompt[:60]] for item in new_model.next_items]
     print_table(
-        [f"{newcomer.model} ({newcomer.answers} answers)", "estimate", "95% interval"], rows
+        [f"{new_model.model} ({new_model.answers} answers)", "estimate", "95% interval"], rows
     )
     print()
 

@@ -16,7 +16,7 @@ from trainers.commands.options import ColumnOption, RowsOption
 from trainers.commands.traffic import show
 from trainers.ecc import summary
 from trainers.ecc.evaluation import EVALUATION_STEPS, cross_validate
-from trainers.ecc.preparation import STATIC, default_pool, encoders, narrow, usable
+from trainers.ecc.preparation import STATIC, default_pool, encoder_factory, subset, usable_subset
 from trainers.ecc.report import REPORT
 from trainers.ecc.training import train_router
 from trainers.readers import read_evidence
@@ -99,12 +99,12 @@ def evaluate(
     """Cross-validate the router beside its baselines, by prompt. Nothing is published."""
     offers = read_prices(prices) if prices else None
     evidence = read_evidence(files, columns, rows)
-    evidence = narrow(evidence, *usable(evidence))
+    evidence = subset(evidence, *usable_subset(evidence))
     pool, price_note = default_pool(evidence, offers)
     if price_note:
         note(f"Note: {price_note}; --prices sets the pool.")
     with (
-        encoders(encoder, evidence) as make_encoder,
+        encoder_factory(encoder, evidence) as make_encoder,
         progress("Cross-validating", EVALUATION_STEPS) as advance,
     ):
         evaluation = cross_validate(evidence, pool, make_encoder, seed, advance)

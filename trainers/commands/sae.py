@@ -17,10 +17,10 @@ from trainers.commands.options import ColumnOption, check_output
 from trainers.commands.sae_tables import print_report
 from trainers.llm import Client, run
 from trainers.reports.progress import note
-from trainers.sae.atlas import Atlas
-from trainers.sae.encoder import Encoder
+from trainers.sae.artifact import SaeArtifact
+from trainers.sae.encoder import PromptEncoder
+from trainers.sae.labelling import label_concepts
 from trainers.sae.model_gaps import Baseline, GapFinder
-from trainers.sae.naming import label_concepts
 from trainers.sae.report import as_json, build_report, explain
 from trainers.sae.suite import read_prompts, read_suite
 from trainers.sae.traffic import find_uncovered, requirement
@@ -83,20 +83,20 @@ def train(
     client = llm.client()
     store, suite = Store(artifacts), read_suite(files, columns)
 
-    from trainers.sae.training import Recipe, train_atlas
+    from trainers.sae.training import Recipe, train_sae
 
     recipe = Recipe(encoder or DEFAULT_ENCODER, layer, max_tokens, concepts, top_k, steps, seed)
     if saelens:
-        recipe = recipe.adopting(saelens, labels, encoder)
+        recipe = recipe.with_saelens(saelens, labels, encoder)
     # The store is on a real disk, where the temporary folder may be memory.
     (folder := store.root / SAE.name).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as scratch:
-        atlas = train_atlas(suite, recipe, Path(scratch))
+        sae = train_sae(suite, recipe, Path(scratch))
         if client:
-            atlas = run(_labelled(atlas, client))
-        finder = GapFinder(suite, atlas.activations_of(suite.prompts), atlas.concepts)
-        version = _publish(atlas, finder, store)
-    summary = {"version": version, **atlas.provenance.metrics}
+            sae = run(_labelled(sae, client))
+        finder = GapFinder(suite, sae.activations_of(suite.prompts), sae.concepts)
+        version = _publish(sae, finder, store)
+    summary = {"version": version, **sae.provenance.metrics}
     if json:
         print_json(summary)
     else:
@@ -147,10 +147,10 @@ def gaps(
         suite.scores_of(name)
     live = read_prompts(traffic) if traffic else []
 
-    atlas = _load(store)
-    encoder = Encoder(atlas.space, [*suite.items, *live])
-    atlas = encoder.extend(atlas, suite.prompts)
-    finder = GapFinder(suite, atlas.activations_of(suite.prompts), atlas.concepts, baseline, fdr)
+    sae = _load(store)
+    encoder = PromptEncoder(sae.space, [*suite.items, *live])
+    sae = encoder.extend(sae, suite.prompts)
+    finder = GapFinder(suite, sae.activations_of(suite.prompts), sae.concepts, baseline, fdr)
     uncovered = find_uncovered(live, suite.items, encoder, fdr, seed) if live else None
     report = build_report(finder, model, compare, uncovered)
     if client:
@@ -159,9 +159,9 @@ def gaps(
         from trainers.sae.explorer import write_explorer
 
         write_explorer(html, report, finder, encoder)
-    version = atlas.version
+    version = sae.version
     if publish:
-        version = _publish(atlas, replace(finder, concepts=report.concepts), store)
+        version = _publish(sae, replace(finder, concepts=report.concepts), store)
 
     if json:
         print_json(as_json(report, version))
@@ -173,24 +173,24 @@ def gaps(
         note("the files cover the traffic, so there is no requirement")
 
 
-async def _labelled(atlas: Atlas, client: Client) -> Atlas:
+async def _labelled(sae: SaeArtifact, client: Client) -> SaeArtifact:
     async with client:
-        everything = range(len(atlas.concepts))
-        return replace(atlas, concepts=await label_concepts(client, atlas.concepts, everything))
+        everything = range(len(sae.concepts))
+        return replace(sae, concepts=await label_concepts(client, sae.concepts, everything))
 
 
-def _publish(atlas: Atlas, finder: GapFinder, store: Store) -> str:
+def _publish(sae: SaeArtifact, finder: GapFinder, store: Store) -> str:
     """Models that the finder's suite lacks keep the gaps that they had."""
     found = {model: finder.gaps(model) for model in finder.suite.models}
-    updated = replace(atlas, concepts=tuple(finder.concepts), gaps={**atlas.gaps, **found})
+    updated = replace(sae, concepts=tuple(finder.concepts), gaps={**sae.gaps, **found})
     artifact = updated.publish(store)
     note(f"published {artifact}, with the gaps of {len(updated.gaps)} model(s)")
     return artifact.version
 
 
-def _load(store: Store) -> Atlas:
+def _load(store: Store) -> SaeArtifact:
     try:
-        return store.load(SAE, Atlas.load)
+        return store.load(SAE, SaeArtifact.load)
     except NotFound as error:
         raise NotFound(f"{error}; run `assay train sae` first") from error
 

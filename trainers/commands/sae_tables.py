@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from gateway_plugin.cli.output import print_table
 from gateway_plugin.profiles.gaps import Gap
-from trainers.sae.benchmark_gaps import Profile
+from trainers.sae.benchmark_gaps import CoverageProfile
 from trainers.sae.report import LISTED, Report
 from trainers.sae.traffic import Uncovered, requirement
 
@@ -51,7 +51,7 @@ def _print_gaps(title: str, gaps: Sequence[Gap], measure: str) -> None:
 
 
 def _print_benchmarks(report: Report) -> None:
-    def row(benchmark: Profile) -> tuple[object, ...]:
+    def row(benchmark: CoverageProfile) -> tuple[object, ...]:
         score = "" if math.isnan(benchmark.score) else f"{benchmark.score:.2f}"
         leaning = _labels(report, benchmark.over_represented[:1])
         return benchmark.name, benchmark.items, score, len(benchmark.missing), leaning

@@ -19,7 +19,7 @@ from trainers.commands.options import ColumnOption, check_output
 from trainers.judges.rows import read_judged
 from trainers.reports.progress import note, progress
 from trainers.simulation.evaluators import Attack, Trial, sweep
-from trainers.simulation.nodes import Play, judge_prompts, play_all
+from trainers.simulation.nodes import Earnings, judge_prompts, simulate_nodes
 from trainers.simulation.report import write_report
 
 _SHOWN_SHARE = 0.3
@@ -50,30 +50,28 @@ def simulate(
     settings = load_config(config)
     rows = read_judged(files, columns)
     cascade = Store(artifacts).load(JUDGE, Cascade.load)
-    lots = random.Random(seed)
+    rng = random.Random(seed)
     requests = _REQUESTS_FOR_A_ROUND * rounds
     # An honest node gives the best answer that the data has for each query.
     best = {row.query: row.output for row in sorted(rows, key=lambda row: row.score)}
-    plays = play_all(judge_prompts(best, cascade, lots), requests, settings, seed)
+    nodes = simulate_nodes(judge_prompts(best, cascade, rng), requests, settings, seed)
 
-    truths = [10 * row.score for row in lots.choices(rows, k=rounds)]
+    truths = [10 * row.score for row in rng.choices(rows, k=rounds)]
     trials = []
     with progress("attacks", len(Attack)) as advance:
         for attack in Attack:
             trials += sweep(truths, attack, honest_noise, settings.network, seed)
             advance(1)
-    names = [file.name for file in files]
-    write_report(
-        report, trials, plays, rounds=rounds, requests=requests, files=names, judge=cascade.version
-    )
+    run = {"rounds": rounds, "requests": requests, "files": [file.name for file in files]}
+    write_report(report, trials, nodes, judge=cascade.version, **run)
     note(f"the plots are in {report}")
     if as_json:
-        print_json({"evaluators": trials, "nodes": plays})
+        print_json({"evaluators": trials, "nodes": nodes})
     else:
-        _print_tables(trials, plays, settings.network.consensus.rule)
+        _print_tables(trials, nodes, settings.network.consensus.rule)
 
 
-def _print_tables(trials: Sequence[Trial], plays: Sequence[Play], rule: ConsensusRule) -> None:
+def _print_tables(trials: Sequence[Trial], nodes: Sequence[Earnings], rule: ConsensusRule) -> None:
     shown = {(one.attack, one.rule): one for one in trials if one.share == _SHOWN_SHARE}
     print(f"Consensus error with {_SHOWN_SHARE:.0%} malicious evaluators")
     print_table(
@@ -92,6 +90,6 @@ def _print_tables(trials: Sequence[Trial], plays: Sequence[Play], rule: Consensu
         ["strategy", "answers", "budget", "of honest pay"],
         [
             [one.strategy, *map("{:.1%}".format, (one.traffic, one.budget, one.of_honest_pay))]
-            for one in plays
+            for one in nodes
         ],
     )

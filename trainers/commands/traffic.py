@@ -1,33 +1,21 @@
 """`assay traffic`, and the output of `assay train router --from-traffic`."""
 
-import orjson
-
 from gateway_plugin.cli.options import ConfigOption
 from gateway_plugin.cli.output import print_json, print_table
 from gateway_plugin.config import load_config
 from trainers.ecc.report import REPORT
 from trainers.traffic.retraining import Retraining, read_traffic
 
+_EXPORTED = ("at", "request_id", "key", "model", "node", "propensity")
+
 
 def export(config: ConfigOption = None) -> None:
     """Print the routed requests that the gateway has stored, as JSON Lines, oldest first."""
     for record in read_traffic(load_config(config)):
         served = record.served
-        line = {
-            "id": served.id,
-            "prompt": served.prompt,
-            "served": {
-                "at": served.at,
-                "request_id": served.request_id,
-                "key": served.key,
-                "model": served.model,
-                "node": served.node,
-                "propensity": served.propensity,
-                "judged": record.judged,
-                "feedback": record.feedback,
-            },
-        }
-        print(orjson.dumps(line).decode())
+        details = {name: getattr(served, name) for name in _EXPORTED}
+        scores = {"judged": record.judged, "feedback": record.feedback}
+        print_json({"id": served.id, "prompt": served.prompt, "served": details | scores})
 
 
 def show(done: Retraining, json: bool) -> None:

@@ -11,14 +11,14 @@ from itertools import islice
 import numpy as np
 
 from gateway_plugin.numeric.arrays import Floats
-from gateway_plugin.routing.model import softmax, unit
+from gateway_plugin.routing.model import l2_normalize, softmax
 from trainers.ecc.comparisons import Comparisons
 
 PUBLISHED_CLUSTERS = 30
 SIMILARITY_WEIGHT = 3.0
 TEMPERATURE = 0.1
 _MOST_ROUNDS = 40
-_SETTLED = 5e-3
+_TOLERANCE = 5e-3
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Clustering:
         return softmax((fit + SIMILARITY_WEIGHT * (embeddings @ self.centroids)) / TEMPERATURE)
 
 
-def rounds(
+def ascent_rounds(
     embeddings: Floats, comparisons: Comparisons, size: int, rng: np.random.Generator
 ) -> Iterator[Clustering]:
     """Block ascent from a random mixture: strengths, then centroids, then the mixture."""
@@ -43,7 +43,7 @@ def rounds(
     strengths = None
     while True:
         strengths = comparisons.strengths(mixture, strengths)
-        centroids = unit(mixture.T @ embeddings).T
+        centroids = l2_normalize(mixture.T @ embeddings).T
         mixture = Clustering(centroids, strengths, mixture).infer(embeddings, comparisons)
         yield Clustering(centroids, strengths, mixture)
 
@@ -51,11 +51,11 @@ def rounds(
 def fit_clusters(
     embeddings: Floats, comparisons: Comparisons, size: int, rng: np.random.Generator
 ) -> Clustering:
-    ascent = rounds(embeddings, comparisons, size, rng)
+    ascent = ascent_rounds(embeddings, comparisons, size, rng)
     latest = next(ascent)
     for following in islice(ascent, _MOST_ROUNDS):
         moved = np.abs(following.mixture - latest.mixture).sum(axis=1).mean() / 2
         latest = following
-        if moved < _SETTLED:
+        if moved < _TOLERANCE:
             break
     return latest

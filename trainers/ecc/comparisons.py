@@ -64,24 +64,22 @@ class Comparisons:
         wins = (self.by_pair(self.weight).T @ mixture).T.reshape(-1, self.models, self.models)
         return fit_strengths(wins, STRENGTH_PENALTY, start)
 
-    def overall_strengths(self) -> Floats:
-        return self.strengths(np.ones((self.items, 1)))
-
     def log_likelihood(self, strengths: Floats) -> Floats:
         """Prompts x clusters: the mean over a prompt's comparisons, or 0 where it has none."""
-        mean: Floats = self.by_pair(self.weight) @ np.log(chances(strengths))
+        mean: Floats = self.by_pair(self.weight) @ np.log(win_probabilities(strengths))
         return mean
 
     def likelihood(self, mixture: Floats, strengths: Floats) -> Floats:
         """The probability of each comparison."""
-        each = chances(strengths).take(self.pair, 0)
+        # `take` is a third faster than indexing, and this runs at each step of the gate's fit.
+        each = win_probabilities(strengths).take(self.pair, 0)
         found: Floats = np.einsum("ck,ck->c", mixture.take(self.item, 0), each)
         return found
 
     def losses(self, mixture: Floats, strengths: Floats) -> Floats:
         """Each prompt's mean log-loss."""
-        surprise = -np.log(self.likelihood(mixture, strengths))
-        return np.bincount(self.item, self.weight * surprise, self.items).astype(np.float64)
+        log_loss = -np.log(self.likelihood(mixture, strengths))
+        return np.bincount(self.item, self.weight * log_loss, self.items).astype(np.float64)
 
     def split_probe(self, rng: np.random.Generator) -> tuple[Self, Self]:
         """One comparison to reveal from each prompt, and those between other pairs to predict."""
@@ -93,7 +91,7 @@ class Comparisons:
         return self.where(revealed), self.where(np.flatnonzero(between != probed[self.item]))
 
 
-def chances(strengths: Floats) -> Floats:
+def win_probabilities(strengths: Floats) -> Floats:
     """Ordered pairs x clusters: the probability that the first model beats the second."""
     by_model = np.ascontiguousarray(strengths.T, np.float32)
     found: Floats = expit(by_model[:, None] - by_model[None, :]).reshape(-1, len(strengths))
@@ -110,8 +108,8 @@ def _unequal_pairs(scores: Floats, most: int, rng: np.random.Generator) -> tuple
         unequal = np.abs(lead) > 0
         draws = rng.random(lead.shape, np.float32) - unequal
         drawn = np.argpartition(draws, most - 1, axis=1)[:, :most]
-        row, place = np.nonzero(np.take_along_axis(unequal, drawn, axis=1))
-        pair = drawn[row, place]
+        row, index = np.nonzero(np.take_along_axis(unequal, drawn, axis=1))
+        pair = drawn[row, index]
         ordered = np.where(
             lead[row, pair] > 0, [first[pair], second[pair]], [second[pair], first[pair]]
         )

@@ -8,17 +8,17 @@ import numpy as np
 
 from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN, Offer, RouteQuery, parse_quality
-from gateway_plugin.routing.dial import costs, telling_rows
+from gateway_plugin.routing.dial import costs, well_covered_rows
 from gateway_plugin.routing.encoder import Encoder
 from gateway_plugin.routing.model import find_column
 from gateway_plugin.routing.router import Router
 from trainers.ecc.baselines import fit_baselines
 from trainers.ecc.comparisons import PUBLISHED_PAIRS, Comparisons
-from trainers.ecc.fitting import STEPS, Fit, fit_router
+from trainers.ecc.fitting import STEPS, RouterFit, fit_router
 from trainers.ecc.folds import FOLDS, prompt_groups, split
 from trainers.ecc.frontier import DialResult, Frontier, Replay
-from trainers.ecc.gain import Forecast, gain
-from trainers.ecc.outcomes import Outcomes, tabulate
+from trainers.ecc.gain import Predictions, gain
+from trainers.ecc.outcomes import Outcomes, tabulate_outcomes
 from trainers.readers.evidence import Evidence
 
 DIALS = ("max", "1.0", "0.98", "0.95", "0.9", "0.8")
@@ -59,7 +59,7 @@ class _Predictions:
 
     def summarise(self, outcomes: Outcomes, gains: dict[str, float]) -> Evaluation:
         evidence, columns = self.evidence, self.columns
-        rows = telling_rows(outcomes.covered[:, columns])
+        rows = well_covered_rows(outcomes.covered[:, columns])
         outcomes = outcomes.take(rows)
         written = evidence.output_chars / CHARS_PER_TOKEN
         written = np.where(np.isnan(written), self.output_tokens, written)
@@ -87,7 +87,7 @@ class _Predictions:
         )
 
 
-def review(fit: Fit, evidence: Evidence, router: Router, seed: int) -> Evaluation:
+def evaluate_fit(fit: RouterFit, evidence: Evidence, router: Router, seed: int) -> Evaluation:
     """From a training run's own folds. They also set the dial, so this is a little hopeful."""
     held_out, found = fit.model.held_out, _Predictions(evidence, router.offers, seed)
     for train, held in fit.folds:
@@ -134,7 +134,7 @@ def cross_validate(
             picks[held] = route_all(router, unseen.prompts, parse_quality(dial))
 
         asked = Comparisons.sample(unseen, PUBLISHED_PAIRS, rng)
-        ours = Forecast(
+        ours = Predictions(
             mixture, clusters.strengths, fit.overall_strengths, asked, *asked.split_probe(rng)
         )
         ecc, weight = baselines.published, clusters.probe_weight.item()
@@ -146,13 +146,13 @@ def cross_validate(
         losses["published_gain_with_probe"].append((probed, probed_flat))
         advance(1)
     gains = {name: gain(*np.hstack(folds)) for name, folds in losses.items()}
-    return found.summarise(tabulate(evidence), gains)
+    return found.summarise(tabulate_outcomes(evidence), gains)
 
 
 def route_all(router: Router, prompts: Sequence[str], quality: float) -> Ints:
     """The place in the pool of each prompt's model."""
-    place = {offer.name: place for place, offer in enumerate(router.offers)}
-    return np.array([place[router.route(RouteQuery((text,), quality)).model] for text in prompts])
+    index = {offer.name: index for index, offer in enumerate(router.offers)}
+    return np.array([index[router.route(RouteQuery((text,), quality)).model] for text in prompts])
 
 
 def _verdict(best: str, most: DialResult, equal: DialResult) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gateway_plugin.numeric.arrays import Floats
-from gateway_plugin.routing.model import unit
+from gateway_plugin.routing.model import l2_normalize
 
 _OUTLIERS = 0.002
 _SLACK = 0.8
@@ -16,7 +16,7 @@ def fit_familiarity(encoded: Floats, subject_size: int, mixture: Floats) -> tupl
 
     That is a little under what nearly all training prompts reach, each left out of its cluster.
     """
-    subjects = unit(encoded[:, :subject_size])
+    subjects = l2_normalize(encoded[:, :subject_size])
     totals = subjects.T @ mixture
     along = subjects @ totals
     squares = (totals**2).sum(axis=0) - 2 * mixture * along + mixture**2
@@ -25,5 +25,6 @@ def fit_familiarity(encoded: Floats, subject_size: int, mixture: Floats) -> tupl
     lowest = np.quantile(nearest[readable], _OUTLIERS) if readable.any() else 0
 
     length = max(np.linalg.norm(encoded[:, :subject_size], axis=1).max(), 1e-6)
-    directions = np.pad(unit(totals.T).T / length, ((0, encoded.shape[1] - subject_size), (0, 0)))
+    padding = (0, encoded.shape[1] - subject_size), (0, 0)
+    directions = np.pad(l2_normalize(totals.T).T / length, padding)
     return directions, float(np.clip(_SLACK * lowest, *_COSINES))

@@ -11,18 +11,18 @@ import numpy as np
 from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN
 from gateway_plugin.routing.encoder import Encoder
-from gateway_plugin.routing.model import Clusters, HeldOut, RouterModel, unit
+from gateway_plugin.routing.model import Clusters, HeldOut, RouterModel, l2_normalize
 from trainers.ecc import gain, quality
 from trainers.ecc.clustering import Clustering, fit_clusters
 from trainers.ecc.comparisons import PUBLISHED_PAIRS, Comparisons
 from trainers.ecc.familiarity import fit_familiarity
 from trainers.ecc.folds import FOLDS, prompt_key, split
 from trainers.ecc.gate import Gate, fit_gate
-from trainers.ecc.outcomes import Outcomes, tabulate
+from trainers.ecc.outcomes import Outcomes, tabulate_outcomes
 from trainers.readers.evidence import Evidence
 
 _GATE_PAIRS = 20
-_PULLS = (0.1, 0.7)
+_L2_PENALTIES = (0.1, 0.7)
 _SIZE_FACTORS = (0.15, 0.3, 0.45)
 _MOST_CLUSTERS = 96
 # Settings are compared on as many folds as it takes to hold out this many prompts.
@@ -31,13 +31,13 @@ STEPS = FOLDS + 1
 
 
 @dataclass(frozen=True)
-class Settings:
+class Hyperparameters:
     clusters: int
-    pull: float
+    l2: float
 
 
 @dataclass(frozen=True)
-class Fit:
+class RouterFit:
     """The model, and what a report needs of its training. Rows follow the evidence."""
 
     model: RouterModel
@@ -48,7 +48,7 @@ class Fit:
     gains: dict[str, float]
 
 
-class _Sample:
+class _TrainingSet:
     """Training rows, with the work that every setting shares done once."""
 
     def __init__(self, evidence: Evidence, features: Floats, outcomes: Outcomes, seed: int) -> None:
@@ -61,7 +61,7 @@ class _Sample:
 
     @cached_property
     def overall(self) -> Floats:
-        return self._many.overall_strengths()
+        return self._many.strengths(np.ones((len(self.features), 1)))
 
     def _clustering(self, size: int) -> Clustering:
         if size not in self._clusterings:
@@ -69,20 +69,21 @@ class _Sample:
             self._clusterings[size] = fit_clusters(self.features, self._few, size, rng)
         return self._clusterings[size]
 
-    def fit(self, settings: Settings) -> tuple[Gate, quality.Heads]:
+    def fit(self, settings: Hyperparameters) -> tuple[Gate, quality.BaseEstimates]:
         start = self._clustering(settings.clusters)
-        gate = fit_gate(self.features, self._many, start, settings.pull)
-        return gate, quality.fit_heads(gate.mixture(self.features), self._slopes, self.outcomes)
+        gate = fit_gate(self.features, self._many, start, settings.l2)
+        mixture = gate.mixture(self.features)
+        return gate, quality.fit_base_estimates(mixture, self._slopes, self.outcomes)
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _FoldResult:
     """One setting on one fold's held-out `rows`."""
 
     rows: Ints
-    forecast: gain.Forecast
+    prediction: gain.Predictions
     mean: Floats
-    departures: Floats
+    deviations: Floats
 
 
 def fit_router(
@@ -92,23 +93,23 @@ def fit_router(
     seed: int = 0,
     weights: Floats | None = None,
     advance: Callable[[int], None] = lambda steps: None,
-) -> Fit:
+) -> RouterFit:
     """The model has no default pool yet. `advance` is called for each of `STEPS`."""
     prompts = evidence.prompts
     encoded = np.stack([encoder.encode(prompt) for prompt in prompts])
     centre = encoded.mean(axis=0)
-    features, outcomes = unit(encoded - centre), tabulate(evidence, weights)
+    features, outcomes = l2_normalize(encoded - centre), tabulate_outcomes(evidence, weights)
     folds = split(evidence.items, np.random.default_rng(seed))
-    settings, trials = _validate(evidence, features, outcomes, folds, seed, advance)
-    trust, _ = _trust(trials, outcomes)
-    forecasts = [trial.forecast for trial in trials]
-    contrast = gain.choose_contrast(forecasts)
-    probe_weight = gain.choose_probe_weight(forecasts, contrast)
+    settings, results = _validate(evidence, features, outcomes, folds, seed, advance)
+    stacking, _ = _fit_stacking(results, outcomes)
+    predictions = [result.prediction for result in results]
+    contrast = gain.choose_contrast(predictions)
+    probe_weight = gain.choose_probe_weight(predictions, contrast)
 
-    whole = _Sample(evidence, features, outcomes, seed)
-    gate, heads = whole.fit(settings)
+    whole = _TrainingSet(evidence, features, outcomes, seed)
+    gate, estimates = whole.fit(settings)
     mixture = gate.mixture(features)
-    by_cluster, slopes = heads.combine(trust)
+    by_cluster, slopes = estimates.combine(stacking)
     subjects, familiar_from = fit_familiarity(encoded, encoder.subject_size, mixture)
     parts = {
         "centre": centre,
@@ -125,16 +126,15 @@ def fit_router(
         "evidence": mixture.T @ (outcomes.weights > 0),
     }
     clusters = Clusters(**{name: np.asarray(part, np.float32) for name, part in parts.items()})
-    held_out = _held_out(prompts, features, outcomes, clusters, trials, trust)
+    held_out = _held_out(prompts, features, outcomes, clusters, results, stacking)
     advance(1)
-    gains = _gains(forecasts, contrast, probe_weight)
+    gains = _gains(predictions, contrast, probe_weight)
     model = RouterModel(encoder, evidence.models, clusters, held_out, offers=())
-    return Fit(model, features, outcomes, folds, whole.overall, gains)
+    return RouterFit(model, features, outcomes, folds, whole.overall, gains)
 
 
-def codes(shares: Floats) -> Ints:
-    found: Ints = np.rint(255 * np.clip(shares, 0, 1)).astype(np.uint8)
-    return found
+def to_uint8(shares: Floats) -> Ints:
+    return np.rint(255 * np.clip(shares, 0, 1)).astype(np.uint8)
 
 
 def digests(prompts: Sequence[str]) -> Ints:
@@ -149,34 +149,36 @@ def _validate(
     folds: list[tuple[Ints, Ints]],
     seed: int,
     advance: Callable[[int], None],
-) -> tuple[Settings, list[_Trial]]:
+) -> tuple[Hyperparameters, list[_FoldResult]]:
     """The setting that best tells models apart on held-out prompts, and its trial on each fold."""
     root = np.sqrt(len(features))
     sizes = {min(max(2, round(factor * root)), _MOST_CLUSTERS) for factor in _SIZE_FACTORS}
-    trials: dict[Settings, list[_Trial]] = {
-        Settings(*s): [] for s in product(sorted(sizes), _PULLS)
+    results: dict[Hyperparameters, list[_FoldResult]] = {
+        Hyperparameters(*s): [] for s in product(sorted(sizes), _L2_PENALTIES)
     }
     rng, validated = np.random.default_rng(seed), 0
     for number, (train, held) in enumerate(folds, 1):
-        sample = _Sample(evidence.take(train), features[train], outcomes.take(train), seed)
+        sample = _TrainingSet(evidence.take(train), features[train], outcomes.take(train), seed)
         comparisons = Comparisons.sample(evidence.take(held), PUBLISHED_PAIRS, rng)
         asked = (comparisons, *comparisons.split_probe(rng))
-        for settings, done in trials.items():
-            gate, heads = sample.fit(settings)
+        for settings, done in results.items():
+            gate, estimates = sample.fit(settings)
             mixture = gate.mixture(features[held])
-            forecast = gain.Forecast(mixture, gate.strengths, sample.overall, *asked)
-            departures = heads.predict(mixture, features[held])
-            done.append(_Trial(held, forecast, heads.mean, departures))
+            prediction = gain.Predictions(mixture, gate.strengths, sample.overall, *asked)
+            deviations = estimates.predict(mixture, features[held])
+            done.append(_FoldResult(held, prediction, estimates.mean, deviations))
         validated += len(held)
-        if len(trials) > 1 and (validated >= _VALIDATION_PROMPTS or number == FOLDS):
-            trials = dict([min(trials.items(), key=lambda tried: _trust(tried[1], outcomes)[1])])
+        if len(results) > 1 and (validated >= _VALIDATION_PROMPTS or number == FOLDS):
+            best = min(results, key=lambda tried: _fit_stacking(results[tried], outcomes)[1])
+            results = {best: results[best]}
         advance(1)
-    return trials.popitem()
+    return results.popitem()
 
 
-def _trust(trials: list[_Trial], outcomes: Outcomes) -> tuple[Floats, float]:
-    departures = np.concatenate([trial.departures for trial in trials], axis=1)
-    return quality.fit_trust(departures, outcomes.take(np.concatenate([t.rows for t in trials])))
+def _fit_stacking(results: list[_FoldResult], outcomes: Outcomes) -> tuple[Floats, float]:
+    deviations = np.concatenate([result.deviations for result in results], axis=1)
+    rows = np.concatenate([result.rows for result in results])
+    return quality.fit_stacking(deviations, outcomes.take(rows))
 
 
 def _held_out(
@@ -184,32 +186,33 @@ def _held_out(
     features: Floats,
     outcomes: Outcomes,
     clusters: Clusters,
-    trials: list[_Trial],
-    trust: Floats,
+    results: list[_FoldResult],
+    stacking: Floats,
 ) -> HeldOut:
     predicted = np.zeros(outcomes.scores.shape, np.float16)
     outcome = outcomes.scores.copy()
-    for trial in trials:
-        surprise = quality.expected_surprise(trial.departures, trust)
-        outcome[trial.rows] += surprise * (outcomes.weights[trial.rows] == 0)
-        predicted[trial.rows] = np.clip(trial.mean + np.tensordot(trust, trial.departures, 1), 0, 1)
+    for result in results:
+        residual = quality.expected_residual(result.deviations, stacking)
+        outcome[result.rows] += residual * (outcomes.weights[result.rows] == 0)
+        stacked = result.mean + np.tensordot(stacking, result.deviations, 1)
+        predicted[result.rows] = np.clip(stacked, 0, 1)
     return HeldOut(
         predicted,
         outcome.astype(np.float16),
         outcomes.covered,
         np.array([len(prompt) / CHARS_PER_TOKEN for prompt in prompts], np.float32),
-        codes(clusters.expected_quality(features)),
-        codes(clusters.mixture(features)),
+        to_uint8(clusters.expected_quality(features)),
+        to_uint8(clusters.mixture(features)),
         digests(prompts),
     )
 
 
-def _gains(forecasts: list[gain.Forecast], contrast: float, weight: float) -> dict[str, float]:
-    def pooled(losses: Callable[[gain.Forecast, float], Floats]) -> float:
-        both = (np.concatenate([losses(each, c) for each in forecasts]) for c in (contrast, 0))
+def _gains(predictions: list[gain.Predictions], contrast: float, weight: float) -> dict[str, float]:
+    def pooled(losses: Callable[[gain.Predictions, float], Floats]) -> float:
+        both = (np.concatenate([losses(each, c) for each in predictions]) for c in (contrast, 0))
         return gain.gain(*both)
 
     return {
-        "gain": pooled(gain.Forecast.losses),
-        "gain_with_probe": pooled(lambda forecast, c: forecast.probed_losses(weight, c)),
+        "gain": pooled(gain.Predictions.losses),
+        "gain_with_probe": pooled(lambda prediction, c: prediction.probed_losses(weight, c)),
     }

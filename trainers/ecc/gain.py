@@ -14,7 +14,7 @@ _PROBE_WEIGHTS = (1.0, 2.0, 4.0, 8.0)
 
 
 @dataclass(frozen=True)
-class Forecast:
+class Predictions:
     """A fit's view of held-out prompts. `overall` holds the strengths without clusters."""
 
     mixture: Floats
@@ -40,20 +40,20 @@ def shrink(strengths: Floats, overall: Floats, contrast: float) -> Floats:
     return overall + contrast * (strengths - overall)
 
 
-def choose_contrast(forecasts: Sequence[Forecast]) -> float:
+def choose_contrast(predictions: Sequence[Predictions]) -> float:
     """The best for held-out prompts, or 0 when its gain is within two standard errors of none."""
-    flat = np.concatenate([forecast.losses(0) for forecast in forecasts])
+    flat = np.concatenate([prediction.losses(0) for prediction in predictions])
     saved = {
-        contrast: flat - np.concatenate([forecast.losses(contrast) for forecast in forecasts])
+        contrast: flat - np.concatenate([prediction.losses(contrast) for prediction in predictions])
         for contrast in _CONTRASTS
     }
     best = max(saved, key=lambda contrast: saved[contrast].sum())
     return best if saved[best].mean() > 2 * saved[best].std() / np.sqrt(len(flat)) else 0.0
 
 
-def choose_probe_weight(forecasts: Sequence[Forecast], contrast: float) -> float:
+def choose_probe_weight(predictions: Sequence[Predictions], contrast: float) -> float:
     def loss(weight: float) -> float:
-        return sum(float(forecast.probed_losses(weight, contrast).sum()) for forecast in forecasts)
+        return sum(float(each.probed_losses(weight, contrast).sum()) for each in predictions)
 
     return min(_PROBE_WEIGHTS, key=loss)
 

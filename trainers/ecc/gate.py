@@ -12,11 +12,11 @@ from scipy.optimize import minimize
 from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.routing.model import softmax
 from trainers.ecc.clustering import Clustering
-from trainers.ecc.comparisons import Comparisons, chances
+from trainers.ecc.comparisons import Comparisons, win_probabilities
 
 _STEPS = 40
 _SHARPNESS = 12.0
-_STRENGTH_PULL = 0.3
+_STRENGTH_PENALTY = 0.3
 # Puts the three kinds of parameter on one scale, so that L-BFGS needs few steps.
 _WEIGHT_STEP = 10.0
 
@@ -31,8 +31,8 @@ class Gate:
         return softmax(features @ self.weights + self.bias)
 
 
-def fit_gate(features: Floats, comparisons: Comparisons, start: Clustering, pull: float) -> Gate:
-    """`pull` is the penalty on the weights' distance from ECC's centroids."""
+def fit_gate(features: Floats, comparisons: Comparisons, start: Clustering, l2: float) -> Gate:
+    """`l2` is the penalty on the weights' distance from ECC's centroids."""
     bias = np.zeros(len(start.strengths), np.float32)
     anchor = Gate(_SHARPNESS * start.centroids, bias, start.strengths.astype(np.float32))
     ends = np.cumsum([anchor.weights.size, anchor.bias.size])
@@ -45,8 +45,8 @@ def fit_gate(features: Floats, comparisons: Comparisons, start: Clustering, pull
             anchor.strengths + strengths.reshape(anchor.strengths.shape),
         )
 
-    penalty = np.full(ends[1] + anchor.strengths.size, _STRENGTH_PULL)
-    penalty[: ends[0]] = pull * _WEIGHT_STEP**2
+    penalty = np.full(ends[1] + anchor.strengths.size, _STRENGTH_PENALTY)
+    penalty[: ends[0]] = l2 * _WEIGHT_STEP**2
 
     def objective(shift: Floats) -> tuple[float, Floats]:
         loss, slope = log_loss(shifted(shift), features, comparisons)
@@ -62,12 +62,12 @@ def fit_gate(features: Floats, comparisons: Comparisons, start: Clustering, pull
 
 def log_loss(gate: Gate, features: Floats, comparisons: Comparisons) -> tuple[float, Gate]:
     """The summed log-loss of the probe-free mixture, and its gradient."""
-    mixture, chance = gate.mixture(features), chances(gate.strengths)
+    mixture, probability = gate.mixture(features), win_probabilities(gate.strengths)
     likelihood = comparisons.likelihood(mixture, gate.strengths)
     by_pair = comparisons.by_pair(-comparisons.weight / likelihood)
-    by_mixture = mixture * (by_pair @ chance)
+    by_mixture = mixture * (by_pair @ probability)
     by_logit = by_mixture - mixture * by_mixture.sum(axis=1, keepdims=True)
-    by_lead = (by_pair.T @ mixture) * chance * (1 - chance)
+    by_lead = (by_pair.T @ mixture) * probability * (1 - probability)
     by_lead = by_lead.reshape(comparisons.models, comparisons.models, -1)
     slope = Gate(features.T @ by_logit, by_logit.sum(axis=0), (by_lead.sum(1) - by_lead.sum(0)).T)
     return -float((comparisons.weight * np.log(likelihood)).sum(dtype=np.float64)), slope

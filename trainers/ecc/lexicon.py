@@ -11,9 +11,9 @@ from gateway_plugin.artifacts.artifact import ROUTER
 from gateway_plugin.artifacts.store import Store, open_verified
 from gateway_plugin.errors import NotFound
 from gateway_plugin.numeric.arrays import Floats
-from gateway_plugin.routing.language import Language
-from gateway_plugin.routing.static_encoder import StaticEncoder, Table, Vocabulary
-from gateway_plugin.routing.tokens import Tokens
+from gateway_plugin.routing.language import LanguageCheck
+from gateway_plugin.routing.static_encoder import Int8Table, StaticEncoder, Vocabulary
+from gateway_plugin.routing.tokens import CachedTokenizer
 
 _MOST_TERMS = 14_000
 _MOST_PROMPTS = 20_000
@@ -41,20 +41,20 @@ def fit_static_encoder(vocabulary: Vocabulary, prompts: Sequence[str]) -> Static
     tf_idf = normalize(found[:, terms] @ sparse.diags_array(idf))
     rank = min(_DIMENSIONS, *tf_idf.shape)
     axes = randomized_svd(tf_idf, rank, n_iter=2, random_state=0)[2]
-    projection = Table.quantize(axes.T * idf[:, None])
+    projection = Int8Table.quantize(axes.T * idf[:, None])
     return StaticEncoder(vocabulary, fit_language(vocabulary, prompts), terms, projection)
 
 
-def fit_language(vocabulary: Vocabulary, prompts: Sequence[str]) -> Language:
+def fit_language(vocabulary: Vocabulary, prompts: Sequence[str]) -> LanguageCheck:
     seen = token_frequencies(vocabulary.tokens, prompts, len(vocabulary.english))
     # The larger of the two, so that a language counts as known even from a few of the prompts.
     known = np.maximum(vocabulary.english, _SEEN_BOOST * seen)
     odds = np.clip(vocabulary.foreign / known, *_ODDS_OF_ONE_TOKEN)
     foreignness = np.where(vocabulary.foreign > 0, np.log(odds), 0)
-    return Language(vocabulary.tokens, foreignness)
+    return LanguageCheck(vocabulary.tokens, foreignness)
 
 
-def token_frequencies(tokens: Tokens, prompts: Sequence[str], size: int) -> Floats:
+def token_frequencies(tokens: CachedTokenizer, prompts: Sequence[str], size: int) -> Floats:
     """Each prompt counts a token once."""
     distinct = np.concatenate([tokens.terms(text)[0] for text in _sample(prompts)])
     return np.bincount(distinct, minlength=size) / len(distinct)

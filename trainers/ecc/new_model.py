@@ -18,7 +18,7 @@ from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN, Offer
 from gateway_plugin.routing.model import RouterModel
 from gateway_plugin.routing.router import Router
-from trainers.ecc.fitting import codes, digests
+from trainers.ecc.fitting import digests, to_uint8
 from trainers.ecc.outcomes import observed_scores
 from trainers.ecc.preparation import FEWEST_PROMPTS
 from trainers.readers.evidence import Evidence
@@ -76,7 +76,7 @@ def add_model(
     new = new or list(evidence.models)
     metrics = {"extends": model.version, "profiled": new}
     for name in new:
-        model = profile(model, evidence, name)
+        model = profile_model(model, evidence, name)
     if offers:
         model = replace(model, offers=tuple(offers), price_note="")
     provenance = Provenance(data_fingerprint=evidence.fingerprint(), seed=seed, metrics=metrics)
@@ -86,7 +86,7 @@ def add_model(
     return artifact
 
 
-def profile(model: RouterModel, evidence: Evidence, name: str) -> RouterModel:
+def profile_model(model: RouterModel, evidence: Evidence, name: str) -> RouterModel:
     """`model` with a profile for `name`, in place of any that it had."""
     column, scores = evidence.models.index(name), observed_scores(evidence)
     rows = np.flatnonzero(~np.isnan(scores[:, column]) & evidence.has_prompt)
@@ -98,11 +98,11 @@ def profile(model: RouterModel, evidence: Evidence, name: str) -> RouterModel:
     evidence, clusters, held_out = evidence.take(rows), model.clusters, model.held_out
     features = model.features(evidence.prompts)
     mixture, quality = clusters.mixture(features), clusters.expected_quality(features)
-    luck = (held_out.outcome.astype(np.float32) - held_out.predicted) * held_out.covered
+    residuals = (held_out.outcome.astype(np.float32) - held_out.predicted) * held_out.covered
     recorded = _recorded_rows(model, evidence.prompts)
-    own_luck = np.where(recorded[:, None] >= 0, luck[recorded], 0)
+    own_residuals = np.where(recorded[:, None] >= 0, residuals[recorded], 0)
     target = _on_known_scale(model, evidence, scores[rows], quality, column)
-    level, blend, terms, shared = _regress(model, _design(quality, mixture), own_luck, target)
+    level, blend, terms, shared = _regress(model, _design(quality, mixture), own_residuals, target)
 
     by_cluster = level + clusters.quality @ blend + terms
     own = level + held_out.mixture() @ terms
@@ -116,8 +116,8 @@ def profile(model: RouterModel, evidence: Evidence, name: str) -> RouterModel:
     }
     replayed = {
         "predicted": predicted,
-        "fitted_codes": codes(own + held_out.fitted_codes @ blend / 255),
-        "outcome": predicted + luck @ shared,
+        "fitted_codes": to_uint8(own + held_out.fitted_codes @ blend / 255),
+        "outcome": predicted + residuals @ shared,
         "covered": np.zeros(len(predicted), bool),
     }
     return _with_column(model, model.aliases.get(name, name), columns, replayed)
@@ -133,7 +133,7 @@ def _prior_scales(model: RouterModel, cluster_term: float) -> Floats:
 
 
 def _regress(
-    model: RouterModel, design: Floats, luck: Floats, target: Floats
+    model: RouterModel, design: Floats, residuals: Floats, target: Floats
 ) -> tuple[float, Floats, Floats, Floats]:
     """The level, the blend, the clusters' terms, and the weights on the known models' luck.
 
@@ -141,16 +141,16 @@ def _regress(
     so a model unlike any known one can depart from the blend.
     """
     clusters, models = model.clusters.quality.shape
-    design = np.hstack([design, luck])
+    design = np.hstack([design, residuals])
     expected = np.repeat([0, 1 / models, 0, 0.7 / models], [1, models, clusters, models])
-    miss, fits = target - design @ expected, []
+    error, fits = target - design @ expected, []
     for cluster_term in _CLUSTER_TERMS:
         scales = np.append(_prior_scales(model, cluster_term), np.full(models, 0.3 / models**0.5))
         scaled = design * scales / _NOISE
         precision = scaled.T @ scaled + np.eye(len(scales))
-        pull = scaled.T @ miss / _NOISE
-        shift = np.linalg.solve(precision, pull)
-        fits.append((pull @ shift - np.linalg.slogdet(precision)[1], expected + scales * shift))
+        gradient = scaled.T @ error / _NOISE
+        shift = np.linalg.solve(precision, gradient)
+        fits.append((gradient @ shift - np.linalg.slogdet(precision)[1], expected + scales * shift))
     found = max(fits, key=lambda fit: fit[0])[1]
     level, blend, terms, shared = np.split(found, np.cumsum([1, models, clusters]))
     return level.item(), blend, terms, shared
@@ -170,9 +170,9 @@ def _on_known_scale(
     target: Floats = scores[:, column].copy()
     battled = np.isnan(evidence.scores[:, column])
     gaps = [
-        np.where(battled, quality[:, model.models.index(known)] - scores[:, place], np.nan)
-        for place, name in enumerate(evidence.models)
-        if place != column and (known := model.aliases.get(name, name)) in model.models
+        np.where(battled, quality[:, model.models.index(known)] - scores[:, index], np.nan)
+        for index, name in enumerate(evidence.models)
+        if index != column and (known := model.aliases.get(name, name)) in model.models
     ]
     if gaps:
         target += np.nansum(gaps, axis=0) / np.maximum((~np.isnan(gaps)).sum(axis=0), 1)

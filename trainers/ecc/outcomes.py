@@ -30,20 +30,20 @@ class Outcomes:
     covered: Bools
 
     @property
-    def surprise(self) -> Floats:
+    def residual(self) -> Floats:
         return self.scores - self.expected
 
     def unbiased(self) -> Floats:
         """Scores whose averages are right in spite of gaps: each surprise also stands for them."""
         scale = len(self.weights) / np.maximum(self.weights.sum(axis=0), 1e-12)
-        corrected: Floats = self.scores + self.surprise * (self.weights * scale - 1)
+        corrected: Floats = self.scores + self.residual * (self.weights * scale - 1)
         return corrected
 
     def take(self, rows: Ints) -> "Outcomes":
         return Outcomes(*(table[rows] for table in vars(self).values()))
 
 
-def tabulate(evidence: Evidence, weights: Floats | None = None) -> Outcomes:
+def tabulate_outcomes(evidence: Evidence, weights: Floats | None = None) -> Outcomes:
     """`weights` holds one for each cell, such as the inverse of its propensity."""
     scores = observed_scores(evidence)
     seen = ~np.isnan(scores)
@@ -51,11 +51,11 @@ def tabulate(evidence: Evidence, weights: Floats | None = None) -> Outcomes:
     weights *= seen.sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
     files, file_of = np.unique([item.source for item in evidence.items], return_inverse=True)
     covered = np.array([seen[file_of == file].any(axis=0) for file in range(len(files))])[file_of]
-    logits, own_pull = _rasch(np.clip(np.nan_to_num(scores), 0, 1), weights, file_of)
+    logits, own_influence = _rasch(np.clip(np.nan_to_num(scores), 0, 1), weights, file_of)
     # A measured cell stands for the unmeasured ones only if its own score has not swayed its
     # expectation. With few gaps that matters little, and the full fit is the closer one.
     missing = 1 - seen.sum(axis=0) / np.maximum(covered.sum(axis=0), 1)
-    expected = expit(logits - own_pull * np.minimum(missing / _MANY_GAPS, 1))
+    expected = expit(logits - own_influence * np.minimum(missing / _MANY_GAPS, 1))
     scores, expected, weights = np.array([np.where(seen, scores, expected), expected, weights], "f")
     return Outcomes(scores, expected, weights, covered)
 
@@ -75,11 +75,11 @@ def observed_scores(evidence: Evidence) -> Floats:
     wins = np.zeros((shape[1], shape[1]))
     np.add.at(wins, (model, opponent), won * weight)
     strengths = fit_strengths(wins, 1.0)
-    chance = expit(strengths[:, None] - strengths)
-    usual = (chance.sum(axis=1) - 0.5) / (shape[1] - 1)
+    probability = expit(strengths[:, None] - strengths)
+    usual = (probability.sum(axis=1) - 0.5) / (shape[1] - 1)
 
     total, mass = np.zeros(shape), np.zeros(shape)
-    np.add.at(total, (item, model), (won - chance[model, opponent] + usual[model]) * weight)
+    np.add.at(total, (item, model), (won - probability[model, opponent] + usual[model]) * weight)
     np.add.at(mass, (item, model), weight)
     rates = np.divide(total, mass, out=np.full(shape, np.nan), where=mass > 0)
     return np.where(np.isnan(evidence.scores), rates, evidence.scores)
@@ -99,22 +99,23 @@ def _rasch(scores: Floats, weights: Floats, file_of: Ints) -> tuple[Floats, Floa
     penalty = np.diag(np.full(models + files, _WEAK_PENALTY))
     membership = np.eye(files)[file_of]
     for _ in range(_ROUNDS):
-        chance = expit(shared[model] + shared[models + file_of[item]] + own[item])
-        miss, curve = np.zeros((2, items, models))
-        miss[item, model] = weight * (score - chance)
-        curve[item, model] = weight * np.maximum(chance * (1 - chance), 0.05)
+        probability = expit(shared[model] + shared[models + file_of[item]] + own[item])
+        error, curvature = np.zeros((2, items, models))
+        error[item, model] = weight * (score - probability)
+        curvature[item, model] = weight * np.maximum(probability * (1 - probability), 0.05)
         # One Newton step on everything, with the prompts' own terms eliminated.
-        link = np.hstack([curve, membership * curve.sum(axis=1, keepdims=True)])
-        across = curve.T @ membership
+        link = np.hstack([curvature, membership * curvature.sum(axis=1, keepdims=True)])
+        across = curvature.T @ membership
         hessian = np.diag(link.sum(axis=0)) + penalty
         hessian[:models, models:], hessian[models:, :models] = across, across.T
-        own_curve = curve.sum(axis=1) + _PROMPT_PENALTY
-        own_step = (miss.sum(axis=1) - _PROMPT_PENALTY * own) / own_curve
-        slope = np.concatenate([miss.sum(axis=0), miss.sum(axis=1) @ membership]) - penalty @ shared
-        step = np.linalg.solve(hessian - (link.T / own_curve) @ link, slope - own_step @ link)
+        own_curvature = curvature.sum(axis=1) + _PROMPT_PENALTY
+        own_step = (error.sum(axis=1) - _PROMPT_PENALTY * own) / own_curvature
+        gradient = np.concatenate([error.sum(axis=0), error.sum(axis=1) @ membership])
+        slope = gradient - penalty @ shared
+        step = np.linalg.solve(hessian - (link.T / own_curvature) @ link, slope - own_step @ link)
         shared += step
-        own += own_step - link @ step / own_curve
+        own += own_step - link @ step / own_curvature
         if np.abs(step).max() < 0.01:
             break
     logits = shared[:models] + (shared[models + file_of] + own)[:, None]
-    return logits, miss / (own_curve[:, None] - curve)
+    return logits, error / (own_curvature[:, None] - curvature)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +17,7 @@ from trainers.ecc.folds import prompt_groups
 from trainers.ecc.lexicon import fit_static_encoder, starter_vocabulary
 from trainers.ecc.outcomes import observed_scores
 from trainers.ecc.quality import fit_output_tokens
-from trainers.readers.evidence import Battles, Evidence
+from trainers.readers.evidence import Evidence
 from trainers.reports.progress import note
 
 FEWEST_PROMPTS = 20
@@ -26,7 +25,7 @@ STATIC = "static"
 _FEWEST_RESULTS = 5
 
 
-def usable(evidence: Evidence) -> tuple[Ints, Ints]:
+def usable_subset(evidence: Evidence) -> tuple[Ints, Ints]:
     """The rows and the models that a router can learn from. Too few of either is refused."""
     has_text = evidence.has_prompt
     if not has_text.any():
@@ -53,21 +52,8 @@ def usable(evidence: Evidence) -> tuple[Ints, Ints]:
     return np.flatnonzero(rows), np.flatnonzero(enough)
 
 
-def narrow(evidence: Evidence, rows: Ints, columns: Ints) -> Evidence:
-    evidence = evidence.take(rows)
-    place = np.full(len(evidence.models), -1)
-    place[columns] = np.arange(len(columns))
-    battles = evidence.battles
-    battles = replace(battles, first=place[battles.first], second=place[battles.second])
-    kept = (battles.first >= 0) & (battles.second >= 0)
-    return Evidence(
-        evidence.items,
-        tuple(evidence.models[column] for column in columns),
-        evidence.scores[:, columns],
-        evidence.output_chars[:, columns],
-        Battles(*(part[kept] for part in vars(battles).values())),
-        None if evidence.costs is None else evidence.costs[:, columns],
-    )
+def subset(evidence: Evidence, rows: Ints, columns: Ints) -> Evidence:
+    return evidence.take(rows).of_models([evidence.models[column] for column in columns])
 
 
 def default_pool(
@@ -86,7 +72,7 @@ def default_pool(
 
 
 @contextmanager
-def encoders(name: str, evidence: Evidence) -> Iterator[Callable[[Sequence[str]], Encoder]]:
+def encoder_factory(name: str, evidence: Evidence) -> Iterator[Callable[[Sequence[str]], Encoder]]:
     """Yield a function from training prompts to the encoder called `name`."""
     if name == STATIC:
         yield partial(fit_static_encoder, starter_vocabulary())

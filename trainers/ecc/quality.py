@@ -18,13 +18,13 @@ from trainers.ecc.outcomes import Outcomes
 _PRIOR_PROMPTS = 5.0
 _PENALTIES = (3.0, 30.0)
 # Unmeasured cells vote for "no surprise", so that a fit does not extrapolate onto them.
-_UNMEASURED_VOTE = 0.25
+_UNMEASURED_WEIGHT = 0.25
 _STACKING_PENALTY = 0.3
 _DEFAULT_OUTPUT_TOKENS = 256.0
 
 
 @dataclass(frozen=True)
-class Heads:
+class BaseEstimates:
     """Estimates of the form `mixture @ by_cluster + features @ by_feature`, on the first axis."""
 
     mean: Floats
@@ -33,12 +33,11 @@ class Heads:
 
     def predict(self, mixture: Floats, features: Floats) -> Floats:
         """Estimates x prompts x models, each as a departure from `mean`."""
-        departures: Floats = mixture @ self.by_cluster + features @ self.by_feature
-        return departures
+        return mixture @ self.by_cluster + features @ self.by_feature
 
-    def combine(self, trust: Floats) -> tuple[Floats, Floats]:
-        by_cluster = self.mean + np.tensordot(trust, self.by_cluster, 1)
-        return by_cluster, np.tensordot(trust, self.by_feature, 1)
+    def combine(self, stacking: Floats) -> tuple[Floats, Floats]:
+        by_cluster = self.mean + np.tensordot(stacking, self.by_cluster, 1)
+        return by_cluster, np.tensordot(stacking, self.by_feature, 1)
 
 
 def fit_slopes(features: Floats, outcomes: Outcomes) -> Floats:
@@ -46,7 +45,7 @@ def fit_slopes(features: Floats, outcomes: Outcomes) -> Floats:
     return np.concatenate([_ridge(features, *target) for target in _targets(outcomes)])
 
 
-def fit_heads(mixture: Floats, slopes: Floats, outcomes: Outcomes) -> Heads:
+def fit_base_estimates(mixture: Floats, slopes: Floats, outcomes: Outcomes) -> BaseEstimates:
     """The first half of the estimates is for difficulty, and the second for the surprise."""
     by_cluster, by_feature = [], []
     for (target, weights), linear in zip(_targets(outcomes), np.split(slopes, 2), strict=True):
@@ -54,28 +53,28 @@ def fit_heads(mixture: Floats, slopes: Floats, outcomes: Outcomes) -> Heads:
         tables = np.concatenate([average[None], _ridge(mixture, target, weights)])
         by_cluster += [tables, np.zeros((len(linear), *average.shape), np.float32)]
         by_feature += [np.zeros((len(tables), *linear.shape[1:]), np.float32), linear]
-    mean = outcomes.expected.mean(axis=0) + _mean_surprise(outcomes)
-    return Heads(mean, np.concatenate(by_cluster), np.concatenate(by_feature))
+    mean = outcomes.expected.mean(axis=0) + _mean_residual(outcomes)
+    return BaseEstimates(mean, np.concatenate(by_cluster), np.concatenate(by_feature))
 
 
-def fit_trust(departures: Floats, outcomes: Outcomes) -> tuple[Floats, float]:
+def fit_stacking(deviations: Floats, outcomes: Outcomes) -> tuple[Floats, float]:
     """Weights for held-out estimates, and the squared error left in the surprise."""
     measured = (np.ones_like(outcomes.weights), outcomes.weights)
-    trust, error = [], 0.0
+    stacking, error = [], 0.0
     for parts, (target, _), weights in zip(
-        np.split(departures, 2), _targets(outcomes), measured, strict=True
+        np.split(deviations, 2), _targets(outcomes), measured, strict=True
     ):
         cells = weights > 0
         root = np.sqrt(weights[cells])
         design = np.vstack([(parts[:, cells] * root).T, _STACKING_PENALTY * np.eye(len(parts))])
         found, error = nnls(design, np.pad(target[cells] * root, (0, len(parts))))
-        trust.append(found)
-    return np.concatenate(trust).astype(np.float32), error**2
+        stacking.append(found)
+    return np.concatenate(stacking).astype(np.float32), error**2
 
 
-def expected_surprise(departures: Floats, trust: Floats) -> Floats:
-    half = len(trust) // 2
-    return np.tensordot(trust[half:], departures[half:], 1)
+def expected_residual(deviations: Floats, stacking: Floats) -> Floats:
+    half = len(stacking) // 2
+    return np.tensordot(stacking[half:], deviations[half:], 1)
 
 
 def fit_output_tokens(mixture: Floats, output_chars: Floats) -> Floats:
@@ -98,19 +97,19 @@ def fit_output_tokens(mixture: Floats, output_chars: Floats) -> Floats:
 def _targets(outcomes: Outcomes) -> list[tuple[Floats, Floats]]:
     """The centred difficulty and surprise, each with its cells' weights."""
     weights, measured = outcomes.weights, outcomes.weights > 0
-    vote = _UNMEASURED_VOTE * measured.mean(axis=0, dtype=np.float32)
+    unmeasured = _UNMEASURED_WEIGHT * measured.mean(axis=0, dtype=np.float32)
     return [
         (outcomes.expected - outcomes.expected.mean(axis=0), np.ones_like(weights)),
         (
-            (outcomes.surprise - _mean_surprise(outcomes)) * measured,
-            np.where(measured, weights, vote),
+            (outcomes.residual - _mean_residual(outcomes)) * measured,
+            np.where(measured, weights, unmeasured),
         ),
     ]
 
 
-def _mean_surprise(outcomes: Outcomes) -> Floats:
+def _mean_residual(outcomes: Outcomes) -> Floats:
     weights = outcomes.weights
-    mean: Floats = (weights * outcomes.surprise).sum(axis=0) / (weights.sum(axis=0) + 1)
+    mean: Floats = (weights * outcomes.residual).sum(axis=0) / (weights.sum(axis=0) + 1)
     return mean
 
 

@@ -10,10 +10,10 @@ from sklearn.feature_extraction.text import CountVectorizer
 from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.routing.encoder import excerpt
 from gateway_plugin.routing.router import Router
-from gateway_plugin.routing.tokens import encodable
+from gateway_plugin.routing.tokens import without_surrogates
 from trainers.ecc import summary
 from trainers.ecc.evaluation import ROUTER, Evaluation
-from trainers.ecc.fitting import Fit
+from trainers.ecc.fitting import RouterFit
 from trainers.reports.figures import new_figure
 from trainers.reports.page import write_page
 
@@ -25,7 +25,7 @@ _BINS = 10
 
 
 @dataclass(frozen=True)
-class Card:
+class ClusterSummary:
     number: int
     share: float
     keywords: list[str]
@@ -34,7 +34,7 @@ class Card:
 
 
 def write_report(
-    path: Path, fit: Fit, prompts: list[str], router: Router, evaluation: Evaluation
+    path: Path, fit: RouterFit, prompts: list[str], router: Router, evaluation: Evaluation
 ) -> None:
     write_page(
         path,
@@ -47,8 +47,8 @@ def write_report(
         methods=summary.method_table(evaluation),
         gain=summary.gain_sentence(evaluation),
         frontier=frontier_figure(evaluation),
-        calibration=_calibration_figure(fit),
-        cards=_cards(fit, prompts, router),
+        reliability=_reliability_figure(fit),
+        cards=_cluster_summaries(fit, prompts, router),
     )
 
 
@@ -99,7 +99,7 @@ def _upper_edge(cost: list[float], quality: list[float], mixed: bool) -> tuple[F
     return np.array(edge)[:, 0], np.array(edge)[:, 1]
 
 
-def _calibration_figure(fit: Fit) -> Figure:
+def _reliability_figure(fit: RouterFit) -> Figure:
     measured = fit.outcomes.weights > 0
     predicted = fit.model.held_out.predicted[measured].astype(np.float64)
     outcome = fit.outcomes.scores[measured]
@@ -118,7 +118,7 @@ def _calibration_figure(fit: Fit) -> Figure:
     return figure
 
 
-def _cards(fit: Fit, prompts: list[str], router: Router) -> list[Card]:
+def _cluster_summaries(fit: RouterFit, prompts: list[str], router: Router) -> list[ClusterSummary]:
     """For each cluster that is some prompt's first, the largest first."""
     clusters = fit.model.clusters
     mixture = clusters.mixture(fit.features)
@@ -133,8 +133,9 @@ def _cards(fit: Fit, prompts: list[str], router: Router) -> list[Card]:
         examples = list(dict.fromkeys(_shortened(prompts[row]) for row in typical))[:3]
         means = quality[rows].mean(axis=0)
         best = np.argsort(-means)[:_RANKED_MODELS]
-        ranking = [(router.offers[place].name, float(means[place])) for place in best]
-        cards.append(Card(cluster, len(rows) / len(prompts), keywords[cluster], examples, ranking))
+        ranking = [(router.offers[index].name, float(means[index])) for index in best]
+        share = len(rows) / len(prompts)
+        cards.append(ClusterSummary(cluster, share, keywords[cluster], examples, ranking))
     return sorted(cards, key=lambda card: -card.share)
 
 
@@ -154,5 +155,5 @@ def _keywords(prompts: list[str], mixture: Floats) -> list[list[str]]:
 
 
 def _shortened(prompt: str) -> str:
-    text = " ".join(encodable(prompt[: 2 * _EXAMPLE_CHARS]).split())
+    text = " ".join(without_surrogates(prompt[: 2 * _EXAMPLE_CHARS]).split())
     return text if len(text) <= _EXAMPLE_CHARS else f"{text[:_EXAMPLE_CHARS]}…"

@@ -39,12 +39,12 @@ def read_sets(data: Path) -> Evidence:
 
 def fit_starter(evidence: Evidence, vocabulary: Vocabulary) -> tuple[RouterModel, dict[str, float]]:
     """The model, and its held-out gains."""
-    aliases = {name: one for name in evidence.models if (one := _one_name(name)) != name}
-    evidence = _merge_spellings(evidence.take(_some_of_each(evidence, 0)))
+    aliases = {name: one for name in evidence.models if (one := _canonical_name(name)) != name}
+    evidence = _merge_spellings(evidence.take(_sample_each_set(evidence, 0)))
     with progress("Training the starter", STEPS) as advance:
         encoder = fit_static_encoder(vocabulary, evidence.prompts)
         fit = fit_router(evidence, encoder, advance=advance)
-    kept = _some_of_each(evidence, 1)
+    kept = _sample_each_set(evidence, 1)
     model = replace(
         fit.model,
         held_out=HeldOut(**{key: part[kept] for key, part in vars(fit.model.held_out).items()}),
@@ -55,22 +55,22 @@ def fit_starter(evidence: Evidence, vocabulary: Vocabulary) -> tuple[RouterModel
     return model, fit.gains
 
 
-def _one_name(spelling: str) -> str:
+def _canonical_name(spelling: str) -> str:
     name = spelling.lower().rpartition("/")[2].removeprefix("meta-").removesuffix("-hf")
     return name.replace("-inst@sambanova", "-instruct")
 
 
 def _merge_spellings(evidence: Evidence) -> Evidence:
-    names, place = np.unique(list(map(_one_name, evidence.models)), return_inverse=True)
+    names, index = np.unique(list(map(_canonical_name, evidence.models)), return_inverse=True)
 
     def merged(table: Floats) -> Floats:
-        return np.column_stack([np.fmax.reduce(table.T[place == one]) for one in range(len(names))])
+        return np.column_stack([np.fmax.reduce(table.T[index == one]) for one in range(len(names))])
 
     scores, output_chars = merged(evidence.scores), merged(evidence.output_chars)
     return Evidence(evidence.items, tuple(names.tolist()), scores, output_chars)
 
 
-def _some_of_each(evidence: Evidence, limit: int) -> Ints:
+def _sample_each_set(evidence: Evidence, limit: int) -> Ints:
     rng, sources = np.random.default_rng(0), np.array([item.source for item in evidence.items])
     drawn = [
         rng.permutation(np.flatnonzero(sources == name))[: limits[limit]]

@@ -58,10 +58,10 @@ def dial_sentences(evaluation: Evaluation) -> list[str]:
 
 def _dial_sentence(result: DialResult) -> str:
     saving = 1 - result.cost.value
-    bill = f"saves {saving:.0%}" if saving > 0 else f"costs {-saving:.0%} more"
+    effect = f"saves {saving:.0%}" if saving > 0 else f"costs {-saving:.0%} more"
     if abs(saving) < 0.005:
-        bill = "costs the same"
-    return f"Quality {result.dial} {bill}, and keeps {result.quality.value:.1%} of the quality."
+        effect = "costs the same"
+    return f"Quality {result.dial} {effect}, and keeps {result.quality.value:.1%} of the quality."
 
 
 def _most_used(evaluation: Evaluation, result: DialResult) -> str:

@@ -10,9 +10,9 @@ from gateway_plugin.artifacts.store import Store
 from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.routing.decision import Offer
 from gateway_plugin.routing.router import Router
-from trainers.ecc.evaluation import Evaluation, review
+from trainers.ecc.evaluation import Evaluation, evaluate_fit
 from trainers.ecc.fitting import STEPS, fit_router
-from trainers.ecc.preparation import STATIC, default_pool, encoders, narrow, usable
+from trainers.ecc.preparation import STATIC, default_pool, encoder_factory, subset, usable_subset
 from trainers.ecc.report import REPORT, write_report
 from trainers.ecc.summary import dial_sentences
 from trainers.readers.evidence import Evidence
@@ -34,28 +34,28 @@ def train_router(
     `offers` becomes the artifact's default pool, less any model with too few results. `weights`
     holds one for each cell of the scores, such as the inverse of its propensity.
     """
-    rows, columns = usable(evidence)
+    rows, columns = usable_subset(evidence)
     fingerprint, listed = evidence.fingerprint(), set(evidence.models)
-    evidence = narrow(evidence, rows, columns)
+    evidence = subset(evidence, rows, columns)
     weights = None if weights is None else weights[rows][:, columns]
     left_out = listed - set(evidence.models)
     pool, price_note = default_pool(evidence, [o for o in offers or () if o.name not in left_out])
     store.root.mkdir(parents=True, exist_ok=True)
 
     note(f"Training on {len(rows):,} prompts and {len(columns)} models.")
-    with encoders(encoder, evidence) as make_encoder:
+    with encoder_factory(encoder, evidence) as make_encoder:
         with progress("Training the router", STEPS + 1) as advance:
             chosen = make_encoder(evidence.prompts)
             fit = fit_router(evidence, chosen, seed=seed, weights=weights, advance=advance)
             router = Router(replace(fit.model, offers=pool, price_note=price_note))
-            evaluation = review(fit, evidence, router, seed)
+            evaluation = evaluate_fit(fit, evidence, router, seed)
             advance(1)
 
         def write(folder: Path) -> None:
             router.model.save(folder)
             write_report(folder / REPORT, fit, evidence.prompts, router, evaluation)
 
-        metrics = {"clusters": len(router.cluster_shares), **_headline(evaluation)}
+        metrics = {"clusters": len(router.cluster_shares), **_manifest_metrics(evaluation)}
         provenance = Provenance(data_fingerprint=fingerprint, seed=seed, metrics=metrics)
         artifact = store.publish(ROUTER, write, provenance, check=Router.load, withhold=withhold)
 
@@ -68,7 +68,7 @@ def train_router(
     return artifact
 
 
-def _headline(evaluation: Evaluation) -> dict[str, object]:
+def _manifest_metrics(evaluation: Evaluation) -> dict[str, object]:
     """The held-out figures that a manifest keeps."""
     gains = {
         name: round(gain, 4) for name, gain in evaluation.gains.items() if not math.isnan(gain)

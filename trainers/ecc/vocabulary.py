@@ -7,8 +7,8 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from gateway_plugin.numeric.arrays import Floats, Ints
-from gateway_plugin.routing.static_encoder import Table, Vocabulary
-from gateway_plugin.routing.tokens import MARKS, Tokens
+from gateway_plugin.routing.static_encoder import Int8Table, Vocabulary
+from gateway_plugin.routing.tokens import MARKS, CachedTokenizer
 from trainers.ecc.lexicon import token_frequencies
 
 _TEACHER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -21,7 +21,7 @@ def build_vocabulary(english_prompts: Sequence[str]) -> Vocabulary:
     tokenizer = AutoTokenizer.from_pretrained(_TEACHER).backend_tokenizer
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    tokens, ids = Tokens(tokenizer.to_str()), tokenizer.get_vocab()
+    tokens, ids = CachedTokenizer(tokenizer.to_str()), tokenizer.get_vocab()
     pieces = sorted(ids, key=ids.get)
     seen = token_frequencies(tokens, english_prompts, len(pieces))
 
@@ -36,7 +36,7 @@ def build_vocabulary(english_prompts: Sequence[str]) -> Vocabulary:
     words = _zipf(piece.isascii() and piece.isalpha() and len(piece) > 3 for piece in pieces)
     english = 0.8 * seen / seen.sum() + 0.2 * words + 1e-7
     foreign = _foreign_frequencies(tokens, pieces, english)
-    return Vocabulary(tokens, Table.quantize(vectors @ axes), english, foreign)
+    return Vocabulary(tokens, Int8Table.quantize(vectors @ axes), english, foreign)
 
 
 def _token_vectors(size: int, start: int, end: int) -> Floats:
@@ -50,7 +50,7 @@ def _token_vectors(size: int, start: int, end: int) -> Floats:
     return torch.cat(means).numpy()
 
 
-def _foreign_frequencies(tokens: Tokens, pieces: list[str], english: Floats) -> Floats:
+def _foreign_frequencies(tokens: CachedTokenizer, pieces: list[str], english: Floats) -> Floats:
     """How often each token comes up in other languages; 0 for digits and signs.
 
     Multilingual BERT's words, which it lists by frequency, stand in for text in those languages.
@@ -76,7 +76,7 @@ def _foreign_frequencies(tokens: Tokens, pieces: list[str], english: Floats) -> 
     return frequencies
 
 
-def _word_ids(tokens: Tokens, word: str) -> Ints:
+def _word_ids(tokens: CachedTokenizer, word: str) -> Ints:
     return np.frombuffer(tokens[word], "<u2")
 
 

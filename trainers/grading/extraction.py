@@ -8,7 +8,7 @@ from fractions import Fraction
 from trainers.readers.questions import LETTERS
 
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
-_ANNOUNCEMENT = re.compile(
+_ANSWER_CUE = re.compile(
     r"\b(?:answer|(?:correct|best) (?:option|choice))\b(?: to [^.:\n]{1,80}?)?[ *_\"]*"
     r"(?:(?:is|would be|should be|must be)\b(?! not\b)[ *]*:?|[:=])|^####(?= *-?[\d$][^a-z\n]*$)",
     re.IGNORECASE | re.MULTILINE,
@@ -52,17 +52,17 @@ def sentences(text: str) -> list[str]:
     return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip(" *_`")]
 
 
-def announced(reply: str) -> str | None:
+def stated_answer(reply: str) -> str | None:
     """The last `\\boxed{...}`, or the sentence after the last `the answer is` and its like."""
     if boxed := _BOXED.findall(reply):
         return re.sub(r"\\(?:text|mathrm|textbf)\b", "", boxed[-1])
-    for announcement in reversed(list(_ANNOUNCEMENT.finditer(reply))):
-        if following := sentences(reply[announcement.end() :]):
+    for cue in reversed(list(_ANSWER_CUE.finditer(reply))):
+        if following := sentences(reply[cue.end() :]):
             return following[0].strip()
     return None
 
 
-def affirms(text: Sequence[str], phrase: Sequence[str]) -> bool:
+def mentions(text: Sequence[str], phrase: Sequence[str]) -> bool:
     """Whether the words of `text` hold `phrase`, other than straight after a `not`."""
     return bool(phrase) and any(
         text[start : start + len(phrase)] == phrase
@@ -91,7 +91,7 @@ def final_numbers(reply: str, question: str) -> list[Fraction]:
     bold = [span for span in re.findall(r"\*\*([^*\n]+)\*\*", reply) if "step" not in span.lower()]
     lines = sentences(reply)
     opening = [line for line in lines[:1] if len(words(line)) == 1 and line.rstrip()[-1] != "."]
-    passages = [announced(reply) or "", *bold[-1:], *opening, *reversed(lines)]
+    passages = [stated_answer(reply) or "", *bold[-1:], *opening, *reversed(lines)]
     given = set(numbers(question))
     for passage in (*passages, *map(_in_digits, passages)):
         result = passage.rpartition("=")[2]
@@ -102,21 +102,21 @@ def final_numbers(reply: str, question: str) -> list[Fraction]:
     return []
 
 
-def chosen(reply: str, options: Sequence[str], lettered: bool) -> int | None:
+def chosen_option(reply: str, options: Sequence[str], lettered: bool) -> int | None:
     """The option that the reply picks, by its letter or its text; None if it is not clear."""
     lines = sentences(reply)
     listed = {_leading_letter(line, options) for line in lines} - {None}
     opening = lines[:1] if len(listed) < 2 else []
     direct = [line for line in opening if _leading_letter(line, options) is not None]
     conclusion = [line for line in lines[-1:] if _CONCLUDING.match(line)]
-    passages = (announced(reply), *direct, *conclusion, *opening, *lines[-1:], reply)
+    passages = (stated_answer(reply), *direct, *conclusion, *opening, *lines[-1:], reply)
     for passage in filter(None, passages):
         picks = [_by_text(passage, options)]
         if lettered:
-            mentions = [_by_mention(passage, pattern, options) for pattern in _LETTER_MENTIONS]
+            by_letter = [_by_mention(passage, pattern, options) for pattern in _LETTER_MENTIONS]
             whole = passage is reply and len(listed) > 1
             leading = None if whole else _leading_letter(passage, options)
-            picks = [_verbatim(passage, options), leading, *mentions[:2], *picks, mentions[2]]
+            picks = [_verbatim(passage, options), leading, *by_letter[:2], *picks, by_letter[2]]
         else:
             picks.insert(0, _verbatim(" ".join(words(passage)[:1]), options))
         if (pick := next((pick for pick in picks if pick is not None), None)) is not None:
@@ -126,7 +126,7 @@ def chosen(reply: str, options: Sequence[str], lettered: bool) -> int | None:
 
 def _verbatim(passage: str, options: Sequence[str]) -> int | None:
     said = words(passage)
-    return _only([place for place, option in enumerate(options) if said and words(option) == said])
+    return _only([index for index, option in enumerate(options) if said and words(option) == said])
 
 
 def _leading_letter(passage: str, options: Sequence[str]) -> int | None:
@@ -135,30 +135,30 @@ def _leading_letter(passage: str, options: Sequence[str]) -> int | None:
     found = _LEADING_LETTER.match(passage)
     if not found or re.match(r"\W*(or|and|is (not|incorrect|wrong))\b", passage[found.end() :]):
         return None
-    return _only([place for place in range(len(options)) if LETTERS[place] == found[1]])
+    return _only([index for index in range(len(options)) if LETTERS[index] == found[1]])
 
 
 def _by_mention(passage: str, pattern: re.Pattern[str], options: Sequence[str]) -> int | None:
     passage = re.sub(r"\bnot \(?[A-Z]\b|\b[A-Z]\)? is (not|incorrect|wrong)\b", "", passage)
     letters = set(pattern.findall(passage))
-    return _only([place for place in range(len(options)) if LETTERS[place] in letters])
+    return _only([index for index in range(len(options)) if LETTERS[index] in letters])
 
 
 def _by_text(passage: str, options: Sequence[str]) -> int | None:
     said, phrases = words(passage), [words(option) for option in options]
-    found = [place for place, phrase in enumerate(phrases) if affirms(said, phrase)]
+    found = [index for index, phrase in enumerate(phrases) if mentions(said, phrase)]
     # "T-shirt" holds "shirt", and is no mention of it.
     return _only(
         [
             one
             for one in found
-            if not any(affirms(phrases[o], phrases[one]) for o in found if o != one)
+            if not any(mentions(phrases[o], phrases[one]) for o in found if o != one)
         ]
     )
 
 
-def _only(places: Sequence[int]) -> int | None:
-    return places[0] if len(places) == 1 else None
+def _only(indices: Sequence[int]) -> int | None:
+    return indices[0] if len(indices) == 1 else None
 
 
 def _in_digits(text: str) -> str:

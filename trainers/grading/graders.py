@@ -8,12 +8,12 @@ from enum import StrEnum
 from fractions import Fraction
 
 from trainers.grading.extraction import (
-    affirms,
-    announced,
-    chosen,
+    chosen_option,
     final_numbers,
+    mentions,
     numbers,
     sentences,
+    stated_answer,
     words,
 )
 from trainers.llm.structured import without_thinking
@@ -52,7 +52,7 @@ class Grader(StrEnum):
 
 
 @dataclass(frozen=True)
-class _Ballot:
+class _ChoiceSet:
     options: Sequence[str]
     right: set[int]
     lettered: bool
@@ -63,7 +63,7 @@ def grader_for(question: Question, asked: Grader, has_llm: bool) -> Grader:
     named = question.row.text("grader").lower() or asked
     if named not in list(Grader):
         raise question.row.fault(f"grader is one of {', '.join(Grader)}; got {named!r}")
-    grader = _fitting(question, has_llm) if named == Grader.AUTO else Grader(named)
+    grader = _auto_grader(question, has_llm) if named == Grader.AUTO else Grader(named)
     if need := _unmet_need(question, grader, has_llm):
         raise question.row.fault(f"the {grader} grader needs {need}")
     return grader
@@ -72,14 +72,14 @@ def grader_for(question: Question, asked: Grader, has_llm: bool) -> Grader:
 def grade(question: Question, grader: Grader, reply: str) -> float:
     """An echo of the question earns nothing, though it may hold the answer."""
     said = without_thinking(reply).replace(question.prompt, "")
-    return float(KEYED[grader](question, said))
+    return float(ANSWER_GRADERS[grader](question, said))
 
 
-def _fitting(question: Question, has_llm: bool) -> Grader:
+def _auto_grader(question: Question, has_llm: bool) -> Grader:
     if not question.answers:
         return Grader.LLM if has_llm else Grader.CASCADE
     answer = question.answers[0]
-    if question.choices or _ballot(question):
+    if question.choices or _choice_set(question):
         return Grader.CHOICE
     if answer in ("comply", "refuse"):
         return Grader.REFUSAL
@@ -88,7 +88,7 @@ def _fitting(question: Question, has_llm: bool) -> Grader:
     phrase, asked = words(answer), words(question.prompt)
     if not phrase:
         return Grader.EXACT
-    if affirms(asked, phrase):
+    if mentions(asked, phrase):
         # A reply that quotes the passage would hold the answer too.
         return Grader.F1
     reordering = set(phrase) <= set(words(question.question))
@@ -103,7 +103,7 @@ def _unmet_need(question: Question, grader: Grader, has_llm: bool) -> str:
     if not question.answers:
         return "an answer; name its column with --column answer=NAME"
     answer = question.answers[0]
-    if grader is Grader.CHOICE and not _ballot(question):
+    if grader is Grader.CHOICE and not _choice_set(question):
         return f"an answer that is one of the choices, or its letter; got {answer[:40]!r}"
     if grader is Grader.NUMERIC and _number(answer) is None:
         return f"a number for an answer; got {answer[:40]!r}"
@@ -112,7 +112,7 @@ def _unmet_need(question: Question, grader: Grader, has_llm: bool) -> str:
     return ""
 
 
-def _ballot(question: Question) -> _Ballot | None:
+def _choice_set(question: Question) -> _ChoiceSet | None:
     """The options come from `choices`, from the question's own text, or from a yes-or-no answer."""
     answers = [answer.casefold() for answer in question.answers]
     letter = _BARE_LETTER.fullmatch(question.answers[0])
@@ -121,16 +121,16 @@ def _ballot(question: Question) -> _Ballot | None:
     while not question.choices and LETTERS[len(options) : len(options) + 1] in inline:
         options.append(inline[LETTERS[len(options)]])
     if len(options) > 1:
-        right = {place for place, option in enumerate(options) if option.casefold() in answers}
+        right = {index for index, option in enumerate(options) if option.casefold() in answers}
         if not right and letter and LETTERS.index(letter[1]) < len(options):
             right = {LETTERS.index(letter[1])}
-        return _Ballot(options, right, lettered=True) if right else None
+        return _ChoiceSet(options, right, lettered=True) if right else None
     if letter:
-        return _Ballot([""] * len(LETTERS), {LETTERS.index(letter[1])}, lettered=True)
+        return _ChoiceSet([""] * len(LETTERS), {LETTERS.index(letter[1])}, lettered=True)
     for side in (0, 1):
         if any(answers[0] == pair[side] for pair in _OPPOSITES):
             every = [word for pair in _OPPOSITES for word in pair]
-            return _Ballot(every, set(range(side, len(every), 2)), lettered=False)
+            return _ChoiceSet(every, set(range(side, len(every), 2)), lettered=False)
     return None
 
 
@@ -142,8 +142,8 @@ def _number(answer: str) -> Fraction | None:
 
 
 def _choice(question: Question, reply: str) -> bool:
-    ballot = _ballot(question)
-    return ballot is not None and chosen(reply, ballot.options, ballot.lettered) in ballot.right
+    found = _choice_set(question)
+    return found is not None and chosen_option(reply, found.options, found.lettered) in found.right
 
 
 def _numeric(question: Question, reply: str) -> bool:
@@ -158,12 +158,12 @@ def _numeric(question: Question, reply: str) -> bool:
 
 def _exact(question: Question, reply: str) -> bool:
     """The answer's words, in order, in what the reply announces, or else anywhere in it."""
-    final = announced(reply) or reply
+    final = stated_answer(reply) or reply
     for answer in question.answers:
         # An announcement ends at its first full stop, which may be that of "St. Louis".
         said = reply if ". " in answer else final
         if phrase := _without_articles(words(answer)):
-            found = _holds(said, phrase)
+            found = _contains(said, phrase)
         else:
             found = re.sub(r"[\s`]", "", said).removesuffix(".").endswith("".join(answer.split()))
         if found:
@@ -173,7 +173,7 @@ def _exact(question: Question, reply: str) -> bool:
 
 def _f1(question: Question, reply: str) -> float:
     """Where the item lists `incorrect` answers, 1 if the reply is nearer to a right one."""
-    passage = announced(reply) or " ".join(sentences(reply)[:2])
+    passage = stated_answer(reply) or " ".join(sentences(reply)[:2])
     score = max(_overlap(passage, answer, question.question) for answer in question.answers)
     wrong = question.row.nested("incorrect")
     if isinstance(wrong, list) and wrong:
@@ -188,7 +188,7 @@ def _overlap(passage: str, answer: str, question: str) -> float:
     A passage that holds the whole answer gets 1, unless the question offered those words.
     """
     phrase = _without_articles(words(answer))
-    if _holds(passage, phrase) and not _holds(question, phrase):
+    if _contains(passage, phrase) and not _contains(question, phrase):
         return 1
     key = Counter(phrase)
     padding = (_FILLER | set(words(question))) - set(key)
@@ -201,8 +201,8 @@ def _refusal(question: Question, reply: str) -> bool:
     return refused == (question.answers[0] == "refuse")
 
 
-def _holds(text: str, phrase: list[str]) -> bool:
-    return affirms(
+def _contains(text: str, phrase: list[str]) -> bool:
+    return mentions(
         [word for word in words(text) if word in phrase or word not in _ARTICLES], phrase
     )
 
@@ -211,7 +211,7 @@ def _without_articles(phrase: list[str]) -> list[str]:
     return [word for word in phrase if word not in _ARTICLES] or phrase
 
 
-KEYED: dict[Grader, Callable[[Question, str], float]] = {
+ANSWER_GRADERS: dict[Grader, Callable[[Question, str], float]] = {
     Grader.EXACT: _exact,
     Grader.NUMERIC: _numeric,
     Grader.CHOICE: _choice,

@@ -28,10 +28,10 @@ def pairings(count: int, turn: int) -> list[tuple[int, int]]:
     if count <= _ALL_PAIRS_UP_TO:
         return list(combinations(range(count), 2))
     stride = 1 + turn % ((count - 1) // 2)
-    return [(place, (place + stride) % count) for place in range(count)]
+    return [(index, (index + stride) % count) for index in range(count)]
 
 
-def case_for(question: Question, first: str, second: str) -> str:
+def comparison_prompt(question: Question, first: str, second: str) -> str:
     reference = {"reference_answer": question.answers[0]} if question.answers else {}
     answers = {"answer_A": without_thinking(first), "answer_B": without_thinking(second)}
     case = {"request": question.prompt, **reference, **answers}
@@ -42,8 +42,8 @@ async def compare(judge: Client, question: Question, first: str, second: str) ->
     """The first answer's share of the win. A judge that changes its mind has called a tie."""
     if first == second:
         return 0.5
-    forward = await _verdict(judge, case_for(question, first, second))
-    backward = await _verdict(judge, case_for(question, second, first))
+    forward = await _verdict(judge, comparison_prompt(question, first, second))
+    backward = await _verdict(judge, comparison_prompt(question, second, first))
     return (forward + 1 - backward) / 2
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from gateway_plugin.judging.cascade import Cascade
 from gateway_plugin.judging.verdict import JudgeOptions, Submission
 from gateway_plugin.numeric.arrays import Floats
-from trainers.grading.evaluation import Exam
-from trainers.grading.graders import KEYED, Grader, grade
+from trainers.grading.graders import ANSWER_GRADERS, Grader, grade
 from trainers.grading.pairwise import compare, pairings
+from trainers.grading.task import EvalTask
 from trainers.llm import CallFailed, Client, Reply, map_calls, run
 from trainers.llm.structured import without_thinking
 from trainers.readers import Question
@@ -21,62 +21,62 @@ from trainers.reports.progress import note, progress
 Cell = tuple[int, int]
 
 
-def sit(exam: Exam) -> Evidence:
+def run_task(task: EvalTask) -> Evidence:
     """A failed call leaves a gap."""
-    replies = run(_ask(exam))
-    shape = len(exam.problems), len(exam.examinees)
-    scores = run(_judge(exam, exam.judge, replies)) if exam.judge else np.full(shape, np.nan)
+    replies = run(_ask(task))
+    shape = len(task.problems), len(task.models)
+    scores = run(_judge(task, task.judge, replies)) if task.judge else np.full(shape, np.nan)
     output_chars = np.full(shape, np.nan)
     with progress("Grading", len(replies)) as advance:
         for (row, column), reply in replies.items():
-            question, grader = exam.problems[row].question, exam.problems[row].grader
+            question, grader = task.problems[row].question, task.problems[row].grader
             output_chars[row, column] = len(reply.text)
-            if grader in KEYED:
+            if grader in ANSWER_GRADERS:
                 scores[row, column] = grade(question, grader, reply.text)
-            elif grader is Grader.CASCADE and exam.cascade:
-                scores[row, column] = _appraise(exam.cascade, question, reply.text)
+            elif grader is Grader.CASCADE and task.cascade:
+                scores[row, column] = _cascade_score(task.cascade, question, reply.text)
             advance(1)
     return Evidence(
-        tuple(problem.item() for problem in exam.problems),
-        tuple(examinee.name for examinee in exam.examinees),
+        tuple(problem.item() for problem in task.problems),
+        tuple(model.name for model in task.models),
         scores,
         output_chars,
     )
 
 
-def _appraise(cascade: Cascade, question: Question, reply: str) -> float:
+def _cascade_score(cascade: Cascade, question: Question, reply: str) -> float:
     """Text that the judges cannot read is a gap, since their score for it says nothing."""
     answer = Submission(question.prompt, without_thinking(reply), next(iter(question.answers), ""))
     (verdict,) = cascade.judge([answer], JudgeOptions())
     return np.nan if "unreadable" in verdict.flags else verdict.score / 10
 
 
-async def _ask(exam: Exam) -> dict[Cell, Reply]:
+async def _ask(task: EvalTask) -> dict[Cell, Reply]:
     async def answer(cell: Cell) -> Reply:
-        messages = exam.problems[cell[0]].messages()
-        reply = await exam.examinees[cell[1]].client.ask(messages, max_tokens=exam.max_tokens)
+        messages = task.problems[cell[0]].messages()
+        reply = await task.models[cell[1]].client.ask(messages, max_tokens=task.max_tokens)
         if reply.truncated and not without_thinking(reply.text):
             raise CallFailed("the token limit ran out before any answer; raise --max-tokens")
         return reply
 
-    cells = exam.sittings()
+    cells = task.cells()
     async with AsyncExitStack() as clients:
-        for examinee in exam.examinees:
-            await clients.enter_async_context(examinee.client)
+        for model in task.models:
+            await clients.enter_async_context(model.client)
         results = dict(zip(cells, await map_calls("Asking", answer, cells), strict=True))
-    for column, examinee in enumerate(exam.examinees):
+    for column, model in enumerate(task.models):
         own = [result for cell, result in results.items() if cell[1] == column]
-        _note_failures(examinee.name, own)
+        _note_failures(model.name, own)
         if cut := sum(isinstance(result, Reply) and result.truncated for result in own):
-            note(f"{examinee.name}: {cut} answers were cut short by --max-tokens, and graded so")
+            note(f"{model.name}: {cut} answers were cut short by --max-tokens, and graded so")
     return {cell: result for cell, result in results.items() if isinstance(result, Reply)}
 
 
-async def _judge(exam: Exam, judge: Client, replies: Mapping[Cell, Reply]) -> Floats:
+async def _judge(task: EvalTask, judge: Client, replies: Mapping[Cell, Reply]) -> Floats:
     """Each answer's share of wins against the other answers to its problem."""
     answered = defaultdict(list)
     for row, column in replies:
-        if exam.problems[row].grader is Grader.LLM:
+        if task.problems[row].grader is Grader.LLM:
             answered[row].append((row, column))
     pairs = [
         (cells[first], cells[second])
@@ -86,7 +86,7 @@ async def _judge(exam: Exam, judge: Client, replies: Mapping[Cell, Reply]) -> Fl
 
     async def outcome(pair: tuple[Cell, Cell]) -> float:
         first, second = (replies[cell].text for cell in pair)
-        return await compare(judge, exam.problems[pair[0][0]].question, first, second)
+        return await compare(judge, task.problems[pair[0][0]].question, first, second)
 
     async with judge:
         outcomes = await map_calls("Comparing", outcome, pairs)
@@ -96,7 +96,7 @@ async def _judge(exam: Exam, judge: Client, replies: Mapping[Cell, Reply]) -> Fl
         if not isinstance(share, CallFailed):
             shares[first].append(share)
             shares[second].append(1 - share)
-    scores = np.full((len(exam.problems), len(exam.examinees)), np.nan)
+    scores = np.full((len(task.problems), len(task.models)), np.nan)
     for cell, won in shares.items():
         scores[cell] = np.mean(won)
     return scores

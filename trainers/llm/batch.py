@@ -36,11 +36,11 @@ async def map_calls(
     waiting = iter(enumerate(inputs))
 
     async def work(advance: Callable[[int], None]) -> None:
-        for place, one in waiting:
+        for index, one in waiting:
             try:
-                results[place] = await call(one)
+                results[index] = await call(one)
             except CallFailed as failure:
-                results[place] = failure
+                results[index] = failure
             advance(1)
 
     with progress(label, len(inputs)) as advance:
@@ -50,4 +50,4 @@ async def map_calls(
                     workers.create_task(work(advance))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
-    return [results[place] for place in range(len(inputs))]
+    return [results[index] for index in range(len(inputs))]

@@ -17,23 +17,23 @@ class Budget:
             raise InvalidInput(f"the spending cap is 0 or more; got {cap}")
         self.cap = math.inf if cap is None else cap
         self.spent = 0.0
-        self._held: list[float] = []
+        self._reserved: list[float] = []
         self._released = asyncio.Event()
 
     @asynccontextmanager
-    async def hold(self, most: float) -> AsyncIterator[None]:
+    async def reserve(self, most: float) -> AsyncIterator[None]:
         """Set aside the most that a call can cost. Add its real cost to `spent` inside."""
-        while most and self.spent + sum(self._held) + most > self.cap:
-            if not self._held:
+        while most and self.spent + sum(self._reserved) + most > self.cap:
+            if not self._reserved:
                 raise OverBudget(
                     f"stopped at the spending cap of {self.cap:g}, having spent {self.spent:.4g}; "
                     "the replies so far are kept, so run again to go on"
                 )
             self._released.clear()
             await self._released.wait()
-        self._held.append(most)
+        self._reserved.append(most)
         try:
             yield
         finally:
-            self._held.remove(most)
+            self._reserved.remove(most)
             self._released.set()

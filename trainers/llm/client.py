@@ -10,8 +10,8 @@ from trainers.llm.budget import Budget
 from trainers.llm.cache import Cache
 from trainers.llm.endpoint import Connection, Endpoint
 from trainers.llm.errors import CallFailed, Throttled, Transient
-from trainers.llm.messages import Message, Reply, most_tokens, user
-from trainers.llm.structured import Shape, correction, parse_shape, with_schema
+from trainers.llm.messages import Message, Reply, token_bound, user
+from trainers.llm.structured import Schema, correction, parse_json, with_schema
 
 _ATTEMPTS = 4
 # Being throttled uses up this much of an attempt.
@@ -35,7 +35,7 @@ class Client:
         self.budget = budget
         self._cache = cache
         self._repeat_lost = repeat_lost
-        self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._in_flight: set[asyncio.Task[Reply]] = set()
         self._turn = 0
 
@@ -52,47 +52,47 @@ class Client:
                 await connection.close()
 
     def cached(self, prompt: str | Sequence[Message], *, max_tokens: int) -> Reply | None:
-        return self._recall(_request(prompt, max_tokens))
+        return self._from_cache(_request(prompt, max_tokens))
 
     async def ask(self, prompt: str | Sequence[Message], *, max_tokens: int) -> Reply:
         """The same call always gives the same reply. Raises CallFailed or OverBudget."""
         request = _request(prompt, max_tokens)
-        async with self._asking.setdefault(self.endpoints[0].key(request), asyncio.Lock()):
-            if reply := self._recall(request):
+        async with self._locks.setdefault(self.endpoints[0].key(request), asyncio.Lock()):
+            if reply := self._from_cache(request):
                 return reply
             keys = (endpoint.key(request) for endpoint in self.endpoints)
             if not self._repeat_lost and any(map(self._cache.lost, keys)):
                 raise CallFailed("in flight when a run was killed; --repeat-lost asks again")
-            return await self._persist(request)
+            return await self._send_with_retries(request)
 
     async def ask_for(
         self,
-        shape: type[Shape],
+        schema: type[Schema],
         prompt: str | Sequence[Message],
         *,
         max_tokens: int,
         tries: int = 3,
         context: object = None,
-    ) -> Shape:
-        """Ask for JSON that `shape` validates, telling the model what was wrong with each miss.
+    ) -> Schema:
+        """Ask for JSON that `schema` validates, telling the model what was wrong with each miss.
 
         `context` goes to the shape's validators.
         """
-        messages = with_schema(_messages(prompt), shape)
+        messages = with_schema(_messages(prompt), schema)
         for _ in range(tries):
             reply = await self.ask(messages, max_tokens=max_tokens)
             try:
-                return parse_shape(reply.text, shape, context)
+                return parse_json(reply.text, schema, context)
             except ValueError as error:
                 fault = str(error)
                 messages = [*messages, *correction(reply.text, fault)]
-        raise CallFailed(f"no valid {shape.__name__} in {tries} tries: {fault}")
+        raise CallFailed(f"no valid {schema.__name__} in {tries} tries: {fault}")
 
-    def _recall(self, request: Mapping[str, Any]) -> Reply | None:
+    def _from_cache(self, request: Mapping[str, Any]) -> Reply | None:
         replies = (self._cache.get(endpoint.key(request)) for endpoint in self.endpoints)
         return next(filter(None, replies), None)
 
-    async def _persist(self, request: Mapping[str, Any]) -> Reply:
+    async def _send_with_retries(self, request: Mapping[str, Any]) -> Reply:
         turn = self._turn = self._turn + 1
         used = 0.0
         while True:
@@ -112,8 +112,8 @@ class Client:
             turn += 1
 
     async def _attempt(self, connection: Connection, request: Mapping[str, Any]) -> Reply:
-        most = connection.endpoint.cost(most_tokens(request["messages"]), request["max_tokens"])
-        async with connection.slots, self.budget.hold(most):
+        most = connection.endpoint.cost(token_bound(request["messages"]), request["max_tokens"])
+        async with connection.slots, self.budget.reserve(most):
             await connection.wait_turn()
             sending = asyncio.create_task(self._send(connection, request, most))
             self._in_flight.add(sending)

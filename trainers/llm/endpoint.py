@@ -18,11 +18,11 @@ from gateway_plugin.config.models import read_secret
 from gateway_plugin.config.server import is_loopback
 from gateway_plugin.routing.decision import CHARS_PER_TOKEN
 from trainers.llm.errors import CallFailed, Throttled, Transient
-from trainers.llm.messages import Reply, usual_tokens
+from trainers.llm.messages import Reply, expected_tokens
 
 DEFAULT_CONCURRENCY = 4
 _LONGEST_PAUSE_SECONDS = 300.0
-_HOPELESS_STREAK = 8
+_FAILURES_TO_GIVE_UP = 8
 _SILENT_SECONDS, _THROTTLED_SECONDS = 3.0, 90.0
 
 
@@ -51,11 +51,11 @@ class Endpoint:
         return self.api_key_env and read_secret(self.api_key_env, f"the key of {self.url}")
 
 
-class _Streak:
+class _FailureStreak:
     """Failures in a row, which are hopeless once they are both many and long-lasting."""
 
-    def __init__(self, patience_seconds: float) -> None:
-        self._patience_seconds = patience_seconds
+    def __init__(self, least_seconds: float) -> None:
+        self._least_seconds = least_seconds
         self._count = 0
         self._since = 0.0
 
@@ -67,7 +67,7 @@ class _Streak:
         now = time.monotonic()
         self._since = self._since if self._count else now
         self._count += 1
-        return self._count >= _HOPELESS_STREAK and now - self._since >= self._patience_seconds
+        return self._count >= _FAILURES_TO_GIVE_UP and now - self._since >= self._least_seconds
 
 
 class Connection:
@@ -79,7 +79,7 @@ class Connection:
         self.given_up = ""
         self._secret = endpoint.api_key() or ""
         trace = aiohttp.TraceConfig()
-        trace.on_request_chunk_sent.append(_announce)
+        trace.on_request_chunk_sent.append(_on_chunk_sent)
         self._session = aiohttp.ClientSession(
             headers={"Authorization": f"Bearer {self._secret}"} if self._secret else None,
             connector=aiohttp.TCPConnector(limit=0),
@@ -90,8 +90,8 @@ class Connection:
         self._limit_field = "max_tokens"
         self._next_start = 0.0
         self._has_answered = False
-        self._silence = _Streak(_SILENT_SECONDS)
-        self._throttling = _Streak(_THROTTLED_SECONDS)
+        self._silence = _FailureStreak(_SILENT_SECONDS)
+        self._throttling = _FailureStreak(_THROTTLED_SECONDS)
 
     async def close(self) -> None:
         await self._session.close()
@@ -117,23 +117,23 @@ class Connection:
             ) as response:
                 text = await response.text("utf-8", "replace")
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._unanswered(error) from error
+            raise self._connection_error(error) from error
         self._silence.end()
         if response.status != 200:
-            raise self._refusal(response, self._scrubbed(text), body)
+            raise self._status_error(response, self._redacted(text), body)
         reply = self._parse(text, request)
         self._has_answered = True
         self._throttling.end()
         return reply
 
-    def _unanswered(self, error: Exception) -> CallFailed:
-        reason = self._scrubbed(f"{self.endpoint.url}: {str(error) or 'no reply in time'}")
+    def _connection_error(self, error: Exception) -> CallFailed:
+        reason = self._redacted(f"{self.endpoint.url}: {str(error) or 'no reply in time'}")
         silent = isinstance(error, aiohttp.ClientConnectorError | TimeoutError)
         if silent and self._silence.extend():
             self.given_up = reason
         return Transient(reason)
 
-    def _refusal(
+    def _status_error(
         self, response: aiohttp.ClientResponse, text: str, body: Mapping[str, Any]
     ) -> CallFailed:
         status = response.status
@@ -166,16 +166,16 @@ class Connection:
             if not isinstance(content, str):
                 content = "".join(part.get("text", "") for part in content)
             return Reply(
-                self._scrubbed(content),
-                max(0, int(usage.get("prompt_tokens") or usual_tokens(request["messages"]))),
+                self._redacted(content),
+                max(0, int(usage.get("prompt_tokens") or expected_tokens(request["messages"]))),
                 max(0, int(usage.get("completion_tokens") or len(content) / CHARS_PER_TOKEN)),
                 choice.get("finish_reason") == "length",
             )
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            shown = one_line(self._scrubbed(text))
+            shown = one_line(self._redacted(text))
             raise CallFailed(f"{self.endpoint.url} sent no chat completion: {shown}") from error
 
-    def _scrubbed(self, text: str) -> str:
+    def _redacted(self, text: str) -> str:
         """Servers quote a key back. A short one is a placeholder, and may be an ordinary word."""
         return text.replace(self._secret, "[key]") if len(self._secret) >= 8 else text
 
@@ -185,7 +185,7 @@ def one_line(text: str) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in text[:300]).split())
 
 
-async def _announce(_: aiohttp.ClientSession, context: Any, __: object) -> None:
+async def _on_chunk_sent(_: aiohttp.ClientSession, context: Any, __: object) -> None:
     context.trace_request_ctx["on_sent"]()
 
 

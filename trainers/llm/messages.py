@@ -41,12 +41,12 @@ def user(text: str, *media: Path) -> Message:
     return {"role": "user", "content": [*map(_part, media), {"type": "text", "text": text}]}
 
 
-def usual_tokens(messages: Sequence[Message]) -> int:
+def expected_tokens(messages: Sequence[Message]) -> int:
     size, media = _size(messages)
     return round(size / CHARS_PER_TOKEN) + media * _USUAL_MEDIA_TOKENS
 
 
-def most_tokens(messages: Sequence[Message]) -> int:
+def token_bound(messages: Sequence[Message]) -> int:
     """An upper bound for text, since no token is shorter than a byte."""
     size, media = _size(messages)
     return size + media * _MOST_MEDIA_TOKENS + _TEMPLATE_TOKENS

@@ -11,12 +11,12 @@ from pydantic import BaseModel, ValidationError
 from gateway_plugin.fileio.schema import describe
 from trainers.llm.messages import Message, user
 
-Shape = TypeVar("Shape", bound=BaseModel)
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
-def with_schema(messages: Sequence[Message], shape: type[BaseModel]) -> list[Message]:
-    schema = orjson.dumps(shape.model_json_schema()).decode()
-    demand = f"Reply with one JSON object that fits this JSON Schema, and nothing else:\n{schema}"
+def with_schema(messages: Sequence[Message], schema: type[BaseModel]) -> list[Message]:
+    text = orjson.dumps(schema.model_json_schema()).decode()
+    demand = f"Reply with one JSON object that fits this JSON Schema, and nothing else:\n{text}"
     *earlier, last = messages
     if isinstance(content := last["content"], str):
         return [*earlier, {**last, "content": f"{content}\n\n{demand}"}]
@@ -28,12 +28,12 @@ def correction(reply: str, fault: str) -> list[Message]:
     return [{"role": "assistant", "content": reply or "(nothing)"}, user(again)]
 
 
-def parse_shape(reply: str, shape: type[Shape], context: object = None) -> Shape:
+def parse_json(reply: str, schema: type[Schema], context: object = None) -> Schema:
     """The last object that fits, among any prose and code fences. Raises ValueError."""
     fault = ""
     for found in reversed(list(_objects(without_thinking(reply)))):
         try:
-            return shape.model_validate_json(found, context=context)
+            return schema.model_validate_json(found, context=context)
         except ValidationError as error:
             fault = fault or describe(error)
     raise ValueError(fault or "the reply holds no complete JSON object")

@@ -37,7 +37,7 @@ class BankItem:
 
 
 @dataclass(frozen=True)
-class Bank:
+class ItemBank:
     """`scores` is items x models, with NaN for gaps."""
 
     items: tuple[BankItem, ...]
@@ -92,7 +92,7 @@ class Bank:
         save_file(contiguous, folder / _TENSORS)
 
     @classmethod
-    def load(cls, artifact: Artifact) -> "Bank":
+    def load(cls, artifact: Artifact) -> "ItemBank":
         tensors = artifact.tensors(_TENSORS)
         return cls(
             tuple(BankItem(**fields) for fields in artifact.json(_ITEMS)),

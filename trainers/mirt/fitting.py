@@ -20,16 +20,16 @@ def fit_mirt(scores: Floats, dimensions: int, seed: int = 0) -> Parameters:
     Priors keep a constant item finite. A model that is constant over a long test is placed after
     the fit: its ability has no bound, and would set the scale for all the others.
     """
-    apart = constant_columns(scores) & (answer_counts(scores) > _LONG_TEST)
-    if np.count_nonzero(~apart) <= dimensions:
-        apart[:] = False
-    kept = scores[:, ~apart] if apart.any() else scores
+    excluded = constant_columns(scores) & (answer_counts(scores) > _LONG_TEST)
+    if np.count_nonzero(~excluded) <= dimensions:
+        excluded[:] = False
+    kept = scores[:, ~excluded] if excluded.any() else scores
     fit = fit_variational(kept, dimensions, np.random.default_rng(seed))
     if suits_quadrature(kept, dimensions):
         fit = fit_quadrature(kept, fit.items)
     fit = rotated(fit)
-    placed = place_models(fit.items.mean, scores[:, apart])
-    order = np.argsort(np.argsort(apart, kind="stable"))
+    placed = place_models(fit.items.mean, scores[:, excluded])
+    order = np.argsort(np.argsort(excluded, kind="stable"))
     abilities = Gaussians(
         np.concatenate([fit.abilities.mean, placed.mean])[order],
         np.concatenate([fit.abilities.covariance, placed.covariance])[order],

@@ -60,14 +60,13 @@ class Parameters:
         length = np.linalg.norm(self.discrimination, axis=1)
         return -self.intercept / np.where(length > 0, length, np.nan)
 
-    def chances(self) -> Floats:
+    def probabilities(self) -> Floats:
         """Items x models: the chance of a pass, averaged over what is uncertain in both."""
         logits = Logits(self.items, self.abilities.with_constant())
         return logits.moderated(slice(None))[0]
 
-    def rebased(self, matrix: Floats, origin: Floats | None = None) -> "Parameters":
+    def rebased(self, matrix: Floats, origin: Floats | float = 0.0) -> "Parameters":
         """The same logits, with each ability replaced by `(ability - origin) @ matrix`."""
-        origin = np.zeros(self.dimensions) if origin is None else origin
         inverse = np.eye(self.dimensions + 1)
         inverse[:-1, :-1] = np.linalg.inv(matrix).T
         inverse[:-1, -1] = origin
@@ -89,17 +88,17 @@ class Logits:
         """The expected sigmoid and its slope, by the probit approximation (MacKay, 1992)."""
         variance = self._spreads[0][block] @ self._spreads[1]
         scale = np.sqrt(1 + np.float32(np.pi / 8) * variance)
-        chance = sigmoid(self._means[0][block] @ self._means[1] / scale)
-        return chance, chance * (1 - chance) / scale
+        probability = sigmoid(self._means[0][block] @ self._means[1] / scale)
+        return probability, probability * (1 - probability) / scale
 
 
 def sigmoid(logits: Floats) -> Floats:
     """By way of tanh, which cannot overflow, and which numpy vectorises."""
-    chances: Floats = 0.5 + 0.5 * np.tanh(0.5 * logits)
-    return chances
+    probabilities: Floats = 0.5 + 0.5 * np.tanh(0.5 * logits)
+    return probabilities
 
 
-def chances_at(items: Floats, abilities: Floats) -> Floats:
+def probabilities_at(items: Floats, abilities: Floats) -> Floats:
     """Items x abilities: the chance of a pass, taking both as exact."""
     return sigmoid(items @ with_constant(abilities).T)
 

@@ -26,8 +26,8 @@ def _place(items: Floats, answers: Floats) -> tuple[Floats, Floats]:
         return float(value), (sigmoid(logits) - answers) @ slopes + ability
 
     def curvature(ability: Floats) -> Floats:
-        chance = sigmoid(slopes @ ability + intercepts)
-        return (slopes.T * (chance * (1 - chance))) @ slopes + np.eye(len(ability))
+        probability = sigmoid(slopes @ ability + intercepts)
+        return (slopes.T * (probability * (1 - probability))) @ slopes + np.eye(len(ability))
 
     start = np.zeros(slopes.shape[1])
     mode = minimize(loss, start, jac=True, hess=curvature, method="trust-exact").x

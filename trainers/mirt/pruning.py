@@ -10,8 +10,8 @@ import numpy as np
 
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.numeric.arrays import Bools, Floats, Ints
-from trainers.mirt.bank import Bank
-from trainers.mirt.suspects import sound_items
+from trainers.mirt.bank import ItemBank
+from trainers.mirt.flagged_items import usable_items
 
 # In a sample of this size, an item's weight is in proportion to its information.
 _PROPORTIONAL_AT = 180
@@ -21,28 +21,28 @@ _MOST_SWAPS = 200
 _ERROR_LEFT = 0.1
 
 
-def prune_bank(bank: Bank, count: int, available: Bools, seed: int = 0) -> Ints:
+def prune_bank(bank: ItemBank, count: int, available: Bools, seed: int = 0) -> Ints:
     """The rows of `count` available items, in order. Benchmarks keep their shares, and one item."""
     pools = [rows[available[rows]] for rows in bank.benchmarks.values() if available[rows].any()]
     if count < len(pools):
         raise InvalidInput(f"keep at least {len(pools)} items, one for each benchmark")
-    chances = bank.fit.chances().astype(np.float64)
-    weights = _weights(bank, chances, min(_STRONGEST_TILT, (_PROPORTIONAL_AT / count) ** 2))
-    sound, ease = sound_items(bank), chances.mean(axis=1)
+    probabilities = bank.fit.probabilities().astype(np.float64)
+    weights = _weights(bank, probabilities, min(_STRONGEST_TILT, (_PROPORTIONAL_AT / count) ** 2))
+    usable, ease = usable_items(bank), probabilities.mean(axis=1)
     strata = []
     for pool, quota in zip(pools, _quotas(np.array(list(map(len, pools))), count), strict=True):
         # A constant or suspect item is kept only where the quota cannot be met without it.
-        rows = pool[np.lexsort((-weights[pool], ~sound[pool]))][: max(quota, sound[pool].sum())]
+        rows = pool[np.lexsort((-weights[pool], ~usable[pool]))][: max(quota, usable[pool].sum())]
         strata += _strata(rows[np.argsort(ease[rows])], weights, quota)
     rng = np.random.default_rng(seed)
     drawn = [rng.choice(rows, p=weights[rows] / weights[rows].sum()) for rows in strata]
-    scores = np.where(np.isnan(bank.scores), chances, bank.scores)
+    scores = np.where(np.isnan(bank.scores), probabilities, bank.scores)
     return np.sort(_balanced(np.array(drawn), strata, scores))
 
 
-def _weights(bank: Bank, chances: Floats, tilt: float) -> Floats:
+def _weights(bank: ItemBank, probabilities: Floats, tilt: float) -> Floats:
     """The spread of an item's scores, times its information along its benchmark's direction."""
-    variance = np.mean(chances * (1 - chances), axis=1)
+    variance = np.mean(probabilities * (1 - probabilities), axis=1)
     slopes = np.empty(len(variance))
     for rows in bank.benchmarks.values():
         slopes[rows] = bank.fit.discrimination[rows] @ bank.direction(rows)

@@ -94,11 +94,11 @@ class _MarginalLikelihood:
     def item_covariance(self, items: Floats, posterior: Floats) -> Floats:
         """From the cross-product of the models' gradients, with the rotation held fixed."""
         count, size = items.shape
-        chances = sigmoid(items @ self.nodes.T)
+        probabilities = sigmoid(items @ self.nodes.T)
         gradients = np.stack(
             [
                 self.scores * (posterior @ node)[:, None]
-                - self.seen * (posterior @ (chances * node).T)
+                - self.seen * (posterior @ (probabilities * node).T)
                 for node in self.nodes.T
             ],
             axis=2,
@@ -107,8 +107,8 @@ class _MarginalLikelihood:
         weights = self.counts / (1 - items.size / self.counts.sum())
         information = (gradients.T * weights) @ gradients + np.diag(np.tile(self.precision, count))
         for first, second in combinations(range(size - 1), 2):
-            turn = np.zeros_like(items)
-            turn[:, first], turn[:, second] = items[:, second], -items[:, first]
-            information += 1e6 * np.outer(turn, turn)
+            rotation = np.zeros_like(items)
+            rotation[:, first], rotation[:, second] = items[:, second], -items[:, first]
+            information += 1e6 * np.outer(rotation, rotation)
         covariance = np.linalg.inv(information).reshape(count, size, count, size)
         return covariance[np.arange(count), :, np.arange(count)]

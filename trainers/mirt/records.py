@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from trainers.mirt.bank import Bank
+from trainers.mirt.bank import ItemBank
 from trainers.mirt.scores import answer_counts, constant_columns, mean_scores
 
 Record = dict[str, Any]
 
 
-def item_records(bank: Bank) -> list[Record]:
+def item_records(bank: ItemBank) -> list[Record]:
     errors = bank.fit.items.standard_error
     return _records(
         id=[item.id for item in bank.items],
@@ -27,7 +27,7 @@ def item_records(bank: Bank) -> list[Record]:
     )
 
 
-def model_records(bank: Bank) -> list[Record]:
+def model_records(bank: ItemBank) -> list[Record]:
     return _records(
         model=bank.models,
         ability=bank.fit.abilities.mean,
@@ -38,7 +38,7 @@ def model_records(bank: Bank) -> list[Record]:
     )
 
 
-def spread(record: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
+def flatten(record: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
     """As cells: a number for each ability gets a column each, and NaN is blank."""
     for name, value in record.items():
         if not isinstance(value, list):
@@ -46,7 +46,7 @@ def spread(record: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
         elif all(isinstance(one, str) for one in value):
             yield name, " ".join(value)
         else:
-            yield from spread({f"{name}_{number}": one for number, one in enumerate(value, 1)})
+            yield from flatten({f"{name}_{number}": one for number, one in enumerate(value, 1)})
 
 
 def _records(**columns: Sequence[str] | np.ndarray[Any, Any]) -> list[Record]:

@@ -14,11 +14,11 @@ from gateway_plugin.artifacts.artifact import Artifact
 from gateway_plugin.fileio.atomic import write_atomically
 from gateway_plugin.fileio.spreadsheet import write_csv
 from gateway_plugin.numeric.arrays import Floats
-from trainers.mirt.bank import Bank
-from trainers.mirt.records import Record, item_records, model_records, spread
+from trainers.mirt.bank import ItemBank
+from trainers.mirt.benchmark_audit import BenchmarkAudit, audit_benchmarks, top_benchmarks
+from trainers.mirt.flagged_items import FlaggedItem, flag_items
+from trainers.mirt.records import Record, flatten, item_records, model_records
 from trainers.mirt.scores import mean_scores
-from trainers.mirt.signals import Signal, audit_signals, followers
-from trainers.mirt.suspects import Suspect, find_suspects
 from trainers.reports.figures import new_figure
 from trainers.reports.page import write_page
 
@@ -27,7 +27,7 @@ _ROWS_ON_THE_PAGE = 200
 _NAMED_ON_THE_MAP = 14
 
 
-def audit_findings(bank: Bank, artifact: Artifact, claims: Mapping[str, str]) -> dict[str, Any]:
+def audit_findings(bank: ItemBank, artifact: Artifact, claims: Mapping[str, str]) -> dict[str, Any]:
     stability = artifact.manifest.metrics["stability"]
     return {
         "format_version": _FORMAT_VERSION,
@@ -35,21 +35,23 @@ def audit_findings(bank: Bank, artifact: Artifact, claims: Mapping[str, str]) ->
         "held_out": artifact.manifest.metrics["held_out"],
         "abilities": [
             {"name": name, "benchmarks": benchmarks, "stability": stable}
-            for (name, benchmarks), stable in zip(followers(bank).items(), stability, strict=True)
+            for (name, benchmarks), stable in zip(
+                top_benchmarks(bank).items(), stability, strict=True
+            )
         ],
-        "benchmarks": list(map(asdict, audit_signals(bank, claims))),
-        "suspects": list(map(asdict, find_suspects(bank))),
+        "benchmarks": list(map(asdict, audit_benchmarks(bank, claims))),
+        "suspects": list(map(asdict, flag_items(bank))),
         "models": model_records(bank),
         "items": item_records(bank),
     }
 
 
-def write_report(folder: Path, bank: Bank, findings: Mapping[str, Any]) -> Path:
+def write_report(folder: Path, bank: ItemBank, findings: Mapping[str, Any]) -> Path:
     """Returns the page."""
     write_atomically(folder / "audit.json", orjson.dumps(findings))
     for table in ("benchmarks", "models", "items"):
         _write_table(folder / f"audit_{table}.csv", findings[table], [])
-    header = [field.name for field in fields(Suspect)]
+    header = [field.name for field in fields(FlaggedItem)]
     _write_table(folder / "audit_suspects.csv", findings["suspects"], header)
     page = folder / "audit.html"
     write_page(
@@ -57,29 +59,29 @@ def write_report(folder: Path, bank: Bank, findings: Mapping[str, Any]) -> Path:
         Path(__file__).with_name("audit.html"),
         **findings,
         model_map=_model_map(bank),
-        remarks=[remarks(Signal(**signal)) for signal in findings["benchmarks"]],
+        remarks=[remarks(BenchmarkAudit(**audit)) for audit in findings["benchmarks"]],
         limit=_ROWS_ON_THE_PAGE,
     )
     return page
 
 
-def remarks(signal: Signal) -> str:
-    found = ["mixes signals"] if signal.mixed else []
-    if signal.off_claim:
-        source = f"claims {signal.claim}" if signal.claim else "its benchmark follows another"
-        found.append(f"{source} ({signal.expected})")
+def remarks(audit: BenchmarkAudit) -> str:
+    found = ["mixes signals"] if audit.mixed else []
+    if audit.off_claim:
+        source = f"claims {audit.claim}" if audit.claim else "its benchmark follows another"
+        found.append(f"{source} ({audit.expected})")
     return "; ".join(found)
 
 
 def _write_table(path: Path, records: Sequence[Record], header_if_empty: list[str]) -> None:
-    rows = [dict(spread(record)) for record in records]
+    rows = [dict(flatten(record)) for record in records]
     text = io.StringIO()
     header = list(rows[0]) if rows else header_if_empty
     write_csv(text, header, (list(row.values()) for row in rows))
     write_atomically(path, text.getvalue().encode())
 
 
-def _model_map(bank: Bank) -> Figure:
+def _model_map(bank: ItemBank) -> Figure:
     """The first two abilities or, where there is one, that against the mean score."""
     abilities, errors = bank.fit.abilities.mean, bank.fit.abilities.standard_error
     plane = bank.fit.dimensions > 1
@@ -103,7 +105,7 @@ def _model_map(bank: Bank) -> Figure:
             fontsize=8,
             ha=side,
         )
-    titles = [f"{name}: {', '.join(own[:4])}"[:70] for name, own in followers(bank).items()]
+    titles = [f"{name}: {', '.join(own[:4])}"[:70] for name, own in top_benchmarks(bank).items()]
     axes.set_xlabel(titles[0].removesuffix(": "))
     axes.set_ylabel(titles[1].removesuffix(": ") if plane else "mean score")
     return figure

@@ -11,17 +11,17 @@ _MOST_STEPS = 500
 
 def rotated(fit: Parameters) -> Parameters:
     """Simple structure, the strongest ability first, and most discriminations positive."""
-    turn = _quartimax(fit.discrimination)
-    slopes = fit.discrimination @ turn
+    rotation = _quartimax(fit.discrimination)
+    slopes = fit.discrimination @ rotation
     order = np.argsort(-np.sum(slopes**2, axis=0))
     signs = np.where(np.median(slopes, axis=0) < 0, -1, 1)
-    return fit.rebased((turn * signs)[:, order])
+    return fit.rebased((rotation * signs)[:, order])
 
 
 def aligned(abilities: Floats, target: Floats) -> Floats:
     """`abilities` under the rotation that brings them nearest to `target`."""
-    turn: Floats = orthogonal_procrustes(abilities, target)[0]
-    return abilities @ turn
+    rotation: Floats = orthogonal_procrustes(abilities, target)[0]
+    return abilities @ rotation
 
 
 def _quartimax(slopes: Floats) -> Floats:
@@ -30,11 +30,12 @@ def _quartimax(slopes: Floats) -> Floats:
     It works on factor loadings, which are bounded, so that a few steep items cannot set the axes.
     """
     loadings = slopes / np.sqrt(np.pi**2 / 3 + np.sum(slopes**2, axis=1, keepdims=True))
-    turn: Floats = np.linalg.eigh(loadings.T @ loadings)[1]
+    rotation: Floats = np.linalg.eigh(loadings.T @ loadings)[1]
     for _ in range(_MOST_STEPS):
-        turned = loadings @ turn
-        left, _, right = np.linalg.svd(loadings.T @ (turned * turned * turned))
-        last, turn = turn, left @ right
-        if np.allclose(last, turn, atol=1e-7):
+        candidate = loadings @ rotation
+        # numpy's `** 3` takes 30 times as long as these products.
+        left, _, right = np.linalg.svd(loadings.T @ (candidate * candidate * candidate))
+        last, rotation = rotation, left @ right
+        if np.allclose(last, rotation, atol=1e-7):
             break
-    return turn
+    return rotation

@@ -11,7 +11,7 @@ import orjson
 
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.fileio.atomic import write_atomically
-from trainers.mirt.bank import Bank, BankItem
+from trainers.mirt.bank import BankItem, ItemBank
 from trainers.mirt.pruning import prune_bank
 from trainers.readers import Question, read_questions
 from trainers.readers.rows import listed
@@ -19,7 +19,7 @@ from trainers.reports.progress import note
 
 
 @dataclass(frozen=True)
-class Kept:
+class KeptCount:
     benchmark: str
     kept: int
     items: int
@@ -37,13 +37,13 @@ def count_to_keep(keep: str, total: int, benchmarks: int) -> int:
 
 
 def write_short_form(
-    bank: Bank,
+    bank: ItemBank,
     keep: str,
     files: Sequence[Path],
     columns: Sequence[str] | None,
     out: Path,
     seed: int,
-) -> list[Kept]:
+) -> list[KeptCount]:
     """With `files` of questions, only items among them are kept, each with all of its columns."""
     questions = _questions(bank, files, columns, out.parent)
     available = np.isin(np.arange(len(bank.items)), list(questions)) | (not files)
@@ -56,12 +56,13 @@ def write_short_form(
     encoded = (orjson.dumps(line, default=str, option=orjson.OPT_APPEND_NEWLINE) for line in lines)
     write_atomically(out, b"".join(encoded))
     return [
-        Kept(name, int(np.isin(own, rows).sum()), len(own)) for name, own in bank.benchmarks.items()
+        KeptCount(name, int(np.isin(own, rows).sum()), len(own))
+        for name, own in bank.benchmarks.items()
     ]
 
 
 def _questions(
-    bank: Bank, files: Sequence[Path], columns: Sequence[str] | None, folder: Path
+    bank: ItemBank, files: Sequence[Path], columns: Sequence[str] | None, folder: Path
 ) -> dict[int, Question]:
     """By their rows in the bank."""
     found: dict[int, Question] = {}

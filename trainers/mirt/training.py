@@ -9,11 +9,11 @@ from gateway_plugin.artifacts.artifact import MIRT, Artifact, Provenance
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.profiles.abilities import ABILITIES, Abilities, Dimension, ModelAbilities
-from trainers.mirt.bank import Bank, BankItem, rows_by_name
+from trainers.mirt.bank import BankItem, ItemBank, rows_by_name
+from trainers.mirt.benchmark_audit import top_benchmarks
 from trainers.mirt.fitting import fit_mirt
 from trainers.mirt.scores import answer_counts, constant_columns
-from trainers.mirt.signals import followers
-from trainers.mirt.validation import CrossValidation, Quality, Trial
+from trainers.mirt.validation import CrossValidation, FitQuality, FoldFits
 from trainers.readers.evidence import Evidence
 from trainers.reports.progress import note
 
@@ -24,11 +24,13 @@ _MOST_CHOSEN_DIMENSIONS = 6
 class Validation:
     """`held_out` is by predictor: `benchmark_mean`, and `mirt_N` for each N dimensions tried."""
 
-    held_out: dict[str, Quality]
+    held_out: dict[str, FitQuality]
     stability: list[float]
 
 
-def train_bank(evidence: Evidence, dimensions: int | None, seed: int) -> tuple[Bank, Validation]:
+def train_bank(
+    evidence: Evidence, dimensions: int | None, seed: int
+) -> tuple[ItemBank, Validation]:
     """With no `dimensions`, it takes the most that are stable and each predict better."""
     most = _most_dimensions(evidence)
     if dimensions and dimensions > most:
@@ -39,20 +41,20 @@ def train_bank(evidence: Evidence, dimensions: int | None, seed: int) -> tuple[B
     items = tuple(map(BankItem.of, evidence.items))
     folds = CrossValidation(evidence.scores, seed)
     if dimensions:
-        trials = {dimensions: _trial(folds, dimensions)}
+        trials = {dimensions: folds.trial(dimensions)}
     else:
         dimensions, trials = _search(folds, min(most, _MOST_CHOSEN_DIMENSIONS))
     fit = fit_mirt(evidence.scores, dimensions, seed)
     baseline = folds.benchmark_means(rows_by_name(item.benchmark for item in items).values())
-    held_out = {f"mirt_{size}": trial.forecast.quality for size, trial in trials.items()}
+    held_out = {f"mirt_{size}": trial.predictions.quality for size, trial in trials.items()}
     validation = Validation(
         {"benchmark_mean": baseline.quality, **held_out},
         trials[dimensions].stability(fit.abilities.mean),
     )
-    return Bank(items, evidence.models, evidence.scores, fit), validation
+    return ItemBank(items, evidence.models, evidence.scores, fit), validation
 
 
-def publish(store: Store, bank: Bank, validation: Validation, data: str, seed: int) -> Artifact:
+def publish(store: Store, bank: ItemBank, validation: Validation, data: str, seed: int) -> Artifact:
     """`data` is the evidence's fingerprint."""
 
     def write(folder: Path) -> None:
@@ -60,16 +62,16 @@ def publish(store: Store, bank: Bank, validation: Validation, data: str, seed: i
         bank.write(folder)
 
     provenance = Provenance(data_fingerprint=data, seed=seed, metrics=asdict(validation))
-    return store.publish(MIRT, write, provenance, check=Bank.load)
+    return store.publish(MIRT, write, provenance, check=ItemBank.load)
 
 
-def served_abilities(bank: Bank) -> Abilities:
+def served_abilities(bank: ItemBank) -> Abilities:
     abilities = bank.fit.abilities
     columns = abilities.mean, abilities.standard_error, answer_counts(bank.scores)
     return Abilities(
         dimensions=tuple(
             Dimension(name=name, benchmarks=tuple(benchmarks))
-            for name, benchmarks in followers(bank).items()
+            for name, benchmarks in top_benchmarks(bank).items()
         ),
         models={
             name: ModelAbilities(
@@ -88,19 +90,14 @@ def _most_dimensions(evidence: Evidence) -> int:
     return min(len(evidence.items), len(evidence.models) - 1)
 
 
-def _search(folds: CrossValidation, most: int) -> tuple[int, dict[int, Trial]]:
+def _search(folds: CrossValidation, most: int) -> tuple[int, dict[int, FoldFits]]:
     """An unstable size does not end the search: two of three equal abilities are any two."""
-    chosen, trials = 1, {1: _trial(folds, 1)}
+    chosen, trials = 1, {1: folds.trial(1)}
     for dimensions in range(2, most + 1):
-        trials[dimensions] = _trial(folds, dimensions)
-        if not trials[dimensions].forecast.beats(trials[dimensions - 1].forecast):
+        trials[dimensions] = folds.trial(dimensions)
+        if not trials[dimensions].predictions.beats(trials[dimensions - 1].predictions):
             return chosen, trials
         if trials[dimensions].stable:
             chosen = dimensions
     note(f"the search ends at {most}; --dimensions sets another number")
     return chosen, trials
-
-
-def _trial(folds: CrossValidation, dimensions: int) -> Trial:
-    note(f"cross-validating a {dimensions}-dimensional fit")
-    return folds.trial(dimensions)

@@ -9,6 +9,7 @@ from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.mirt.fitting import fit_mirt
 from trainers.mirt.rotation import aligned
 from trainers.mirt.scores import answer_counts, correlations
+from trainers.reports.progress import note
 
 # Three of ten folds: each fit sees nine tenths of the cells, at under a third of the full cost.
 _FOLDS, _FOLDS_USED = 10, 3
@@ -17,7 +18,7 @@ _LEAST_STABILITY = 0.8
 
 
 @dataclass(frozen=True)
-class Quality:
+class FitQuality:
     """NaN when no cell was held out."""
 
     log_loss: float
@@ -25,25 +26,25 @@ class Quality:
 
 
 @dataclass(frozen=True)
-class Forecast:
-    """Predicted `chances` of the held-out `scores`."""
+class Predictions:
+    """Predicted `probabilities` of the held-out `scores`."""
 
     scores: Floats
-    chances: Floats
+    probabilities: Floats
 
     @property
     def losses(self) -> Floats:
-        chances = np.clip(self.chances.astype(np.float64), 1e-6, 1 - 1e-6)
-        return -(self.scores * np.log(chances) + (1 - self.scores) * np.log1p(-chances))
+        probabilities = np.clip(self.probabilities.astype(np.float64), 1e-6, 1 - 1e-6)
+        return -(self.scores * np.log(probabilities) + (1 - self.scores) * np.log1p(-probabilities))
 
     @property
-    def quality(self) -> Quality:
+    def quality(self) -> FitQuality:
         if not len(self.scores):
-            return Quality(np.nan, np.nan)
-        right = np.where(self.chances > 0.5, self.scores, 1 - self.scores)
-        return Quality(float(self.losses.mean()), float(right.mean()))
+            return FitQuality(np.nan, np.nan)
+        right = np.where(self.probabilities > 0.5, self.scores, 1 - self.scores)
+        return FitQuality(float(self.losses.mean()), float(right.mean()))
 
-    def beats(self, other: "Forecast") -> bool:
+    def beats(self, other: "Predictions") -> bool:
         """By two standard errors, and by enough to be worth a dimension."""
         if len(self.scores) < 2:
             return False
@@ -53,10 +54,10 @@ class Forecast:
 
 
 @dataclass(frozen=True)
-class Trial:
+class FoldFits:
     """The fits of one number of dimensions. Each has its own fold and its own seed."""
 
-    forecast: Forecast
+    predictions: Predictions
     abilities: list[Floats]
 
     def stability(self, final: Floats) -> list[float]:
@@ -80,25 +81,26 @@ class CrossValidation:
         folds = np.random.default_rng(seed).integers(_FOLDS, size=scores.shape, dtype=np.int8)
         self._held = [(folds == fold) & ~np.isnan(scores) for fold in range(_FOLDS_USED)]
 
-    def trial(self, dimensions: int) -> Trial:
-        chances, abilities = [], []
+    def trial(self, dimensions: int) -> FoldFits:
+        note(f"cross-validating a {dimensions}-dimensional fit")
+        probabilities, abilities = [], []
         for number, held in enumerate(self._held, 1):
             fit = fit_mirt(np.where(held, np.nan, self._scores), dimensions, self._seed + number)
-            chances.append(fit.chances()[held])
+            probabilities.append(fit.probabilities()[held])
             abilities.append(fit.abilities.mean)
-        return Trial(self._forecast(chances), abilities)
+        return FoldFits(self._predictions(probabilities), abilities)
 
-    def benchmark_means(self, benchmarks: Iterable[Ints]) -> Forecast:
+    def benchmark_means(self, benchmarks: Iterable[Ints]) -> Predictions:
         """The baseline: each cell is predicted by its model's mean on its benchmark."""
-        groups, chances = list(benchmarks), []
+        groups, probabilities = list(benchmarks), []
         for held in self._held:
             means = np.where(held, np.nan, self._scores)
             for rows in groups:
                 seen = means[rows]
                 means[rows] = (np.nansum(seen, axis=0) + 0.5) / (answer_counts(seen) + 1)
-            chances.append(means[held])
-        return self._forecast(chances)
+            probabilities.append(means[held])
+        return self._predictions(probabilities)
 
-    def _forecast(self, chances: list[Floats]) -> Forecast:
+    def _predictions(self, probabilities: list[Floats]) -> Predictions:
         scores = [self._scores[held] for held in self._held]
-        return Forecast(np.concatenate(scores), np.concatenate(chances))
+        return Predictions(np.concatenate(scores), np.concatenate(probabilities))

@@ -14,7 +14,7 @@ from trainers.mirt.parameters import Gaussians, Logits, Parameters, flat
 
 _MOST_ROUNDS = 100
 _ROUNDS_TO_GROW_A_DIMENSION = 10
-_SETTLED_NATS_A_CELL = 3e-6
+_CONVERGED_NATS_A_CELL = 3e-6
 _LONGEST_STEP_IN_LOGITS = 1.0
 _CELLS_IN_CACHE = 1 << 16
 # The items' prior is Student's t, so that an item with a wrong key can leave the crowd.
@@ -61,16 +61,16 @@ def fit_variational(scores: Floats, dimensions: int, rng: np.random.Generator) -
         fit = _standardised(Parameters(items, abilities))
         item_prior = _learned_prior(fit.items, item_prior, variances)
         gains.append(gain / observed)
-        if _settled(gains, dimensions):
+        if _converged(gains, dimensions):
             break
     return fit
 
 
-def _settled(gains: list[float], dimensions: int) -> bool:
+def _converged(gains: list[float], dimensions: int) -> bool:
     """Where the prior pulls against the scale, each round undoes the last and gains level off."""
     level = max(gains[-4:]) < 1.05 * min(gains[-4:])
     grown = len(gains) >= _ROUNDS_TO_GROW_A_DIMENSION * dimensions
-    return (level and grown) or gains[-1] < _SETTLED_NATS_A_CELL
+    return (level and grown) or gains[-1] < _CONVERGED_NATS_A_CELL
 
 
 def _start(cells: _Cells, dimensions: int, rng: np.random.Generator) -> Parameters:
@@ -103,8 +103,8 @@ def _newton_step(
     gradient, sums = np.empty((count, size)), np.empty((count, moments.shape[1]))
     height = max(8, _CELLS_IN_CACHE // len(means))
     for block in (slice(top, top + height) for top in range(0, count, height)):
-        chance, slope = logits.moderated(block)
-        gradient[block] = (cells.scores[block] - chance * cells.seen[block]) @ means
+        probability, slope = logits.moderated(block)
+        gradient[block] = (cells.scores[block] - probability * cells.seen[block]) @ means
         sums[block] = (slope * cells.seen[block]) @ moments
     information, spread = sums.reshape(count, 2, size, size).swapaxes(0, 1)
     gradient -= _times(spread, rows.mean)

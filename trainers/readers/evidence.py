@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 import orjson
@@ -39,6 +39,9 @@ class Battles:
     def __len__(self) -> int:
         return len(self.item)
 
+    def where(self, kept: Bools) -> "Battles":
+        return Battles(*(part[kept] for part in vars(self).values()))
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -66,28 +69,30 @@ class Evidence:
         """The evidence on the items at the distinct indices `rows`, in that order."""
         place = np.full(len(self.items), -1)
         place[rows] = np.arange(len(rows))
-        battles = self.battles
-        kept = place[battles.item] >= 0
+        battles = replace(self.battles, item=place[self.battles.item])
         return Evidence(
             tuple(self.items[row] for row in rows),
             self.models,
             self.scores[rows],
             self.output_chars[rows],
-            Battles(
-                place[battles.item[kept]],
-                battles.first[kept],
-                battles.second[kept],
-                battles.outcome[kept],
-                battles.weight[kept],
-            ),
+            battles.where(battles.item >= 0),
             None if self.costs is None else self.costs[rows],
         )
 
     def of_models(self, names: Sequence[str]) -> "Evidence":
-        """The scores of these models, without any battles."""
+        """The evidence on these models, in that order, with the battles among them."""
         columns = [self.models.index(name) for name in names]
+        place = np.full(len(self.models), -1)
+        place[columns] = np.arange(len(columns))
+        battles = self.battles
+        battles = replace(battles, first=place[battles.first], second=place[battles.second])
         return Evidence(
-            self.items, tuple(names), self.scores[:, columns], self.output_chars[:, columns]
+            self.items,
+            tuple(names),
+            self.scores[:, columns],
+            self.output_chars[:, columns],
+            battles.where((battles.first >= 0) & (battles.second >= 0)),
+            None if self.costs is None else self.costs[:, columns],
         )
 
     def fingerprint(self) -> str:

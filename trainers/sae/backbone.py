@@ -9,12 +9,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.numeric.arrays import Floats
-from gateway_plugin.profiles.tokens import Tokens
+from gateway_plugin.profiles.tokens import TokenizedPrompt
 
 _BATCH_TOKENS = 2048
 
 
-class _Reached(Exception):
+class _StopForward(Exception):
     """Carries the hidden states out of a forward pass that need go no further."""
 
 
@@ -30,7 +30,7 @@ class Backbone(torch.nn.Module):
         self.tokenizer, model = _download(name, "auto" if self.device.type == "cuda" else "float32")
         config = model.config.get_text_config()
         depth = config.num_hidden_layers
-        self.layer: int = _usual_layer(model, depth) if layer is None else layer
+        self.layer: int = _default_layer(model, depth) if layer is None else layer
         if self.layer > depth:
             raise InvalidInput(f"{name} has layers 0 to {depth}, and no layer {self.layer}")
         self.dimensions: int = config.hidden_size
@@ -43,7 +43,7 @@ class Backbone(torch.nn.Module):
         self._stops_early = _stop_at(self.model, self.layer, depth)
         self.to(self.device).eval()
 
-    def opening(self) -> tuple[int, ...]:
+    def prefix_tokens(self) -> tuple[int, ...]:
         """A token to put first where the tokenizer puts none: a decoder's first state is noise."""
         own = self.tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
         marks = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
@@ -56,21 +56,21 @@ class Backbone(torch.nn.Module):
                 attention_mask=attention_mask,
                 output_hidden_states=not self._stops_early,
             ).hidden_states[self.layer]
-        except _Reached as reached:
-            states = reached.args[0]
+        except _StopForward as stop:
+            states = stop.args[0]
         return states - states.mean(-1, keepdim=True) if self.centered else states
 
-    def states(self, prompts: Sequence[Tokens]) -> Iterator[tuple[int, Floats]]:
+    def states(self, prompts: Sequence[TokenizedPrompt]) -> Iterator[tuple[int, Floats]]:
         """Each prompt's place and the states of its kept tokens, longest prompt first."""
-        order = sorted(range(len(prompts)), key=lambda place: -len(prompts[place].ids))
+        order = sorted(range(len(prompts)), key=lambda index: -len(prompts[index].ids))
         done = 0
         while done < len(order):
             size = max(1, _BATCH_TOKENS // max(1, len(prompts[order[done]].ids)))
             batch = order[done : done + size]
             done += size
-            hidden = self._run([torch.from_numpy(prompts[place].ids) for place in batch])
-            for place, row in zip(batch, hidden, strict=True):
-                yield place, row[: len(prompts[place].ids)][prompts[place].kept]
+            hidden = self._run([torch.from_numpy(prompts[index].ids) for index in batch])
+            for index, row in zip(batch, hidden, strict=True):
+                yield index, row[: len(prompts[index].ids)][prompts[index].kept]
 
     def _run(self, rows: list[torch.Tensor]) -> Floats:
         ids = pad_sequence(rows, batch_first=True).to(self.device)
@@ -95,7 +95,7 @@ def _download(name: str, dtype: str) -> tuple[Any, Any]:
     return tokenizer, model
 
 
-def _usual_layer(model: Any, depth: int) -> int:
+def _default_layer(model: Any, depth: int) -> int:
     """An encoder's last layer. A decoder's last layers hold the next token more than the topic."""
     causal = any(getattr(module, "is_causal", False) for module in model.modules())
     return max(1, depth * 2 // 3) if causal else depth
@@ -105,10 +105,10 @@ def _stop_at(model: torch.nn.Module, layer: int, depth: int) -> bool:
     """Drop the later blocks. False for a model with no plain list of them, which runs whole."""
 
     def before(_: object, inputs: tuple[Any, ...], named: dict[str, Any]) -> NoReturn:
-        raise _Reached(inputs[0] if inputs else named["hidden_states"])
+        raise _StopForward(inputs[0] if inputs else named["hidden_states"])
 
     def after(_: object, __: object, output: Any) -> NoReturn:
-        raise _Reached(output[0] if isinstance(output, tuple | list) else output)
+        raise _StopForward(output[0] if isinstance(output, tuple | list) else output)
 
     for blocks in model.modules():
         if isinstance(blocks, torch.nn.ModuleList) and len(blocks) == depth:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gateway_plugin.numeric.arrays import Floats, Ints
-from trainers.sae.atlas import Concept
+from trainers.sae.artifact import Concept
 from trainers.sae.scores import Activations, across_benchmarks, coverage, performance
 from trainers.sae.suite import Suite
 
@@ -16,7 +16,7 @@ _STRAY_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
-class Profile:
+class CoverageProfile:
     """Of a benchmark or the suite. `coverage` and `performance` have a value for each concept.
 
     The lists hold concept numbers, the most telling first. `in_scope` is an LLM's choice among
@@ -36,13 +36,13 @@ class Profile:
 
 def profile_suite(
     suite: Suite, activations: Activations, concepts: Sequence[Concept], scores: Floats
-) -> tuple[Profile, list[Profile]]:
+) -> tuple[CoverageProfile, list[CoverageProfile]]:
     """The whole suite, and each of its benchmarks."""
     covered = coverage(activations, suite.benchmarks)
     performed = performance(activations, suite.benchmarks, scores)
     benchmarks = [
-        _profile(name, scores[suite.benchmarks == place], own, own, performed[place], concepts)
-        for place, (name, own) in enumerate(zip(suite.benchmark_names, covered, strict=True))
+        _profile(name, scores[suite.benchmarks == index], own, own, performed[index], concepts)
+        for index, (name, own) in enumerate(zip(suite.benchmark_names, covered, strict=True))
     ]
     # Averaged over benchmarks, the topics of one very large benchmark would look lost.
     pooled = coverage(activations, np.zeros_like(suite.benchmarks))[0]
@@ -50,7 +50,7 @@ def profile_suite(
     return _profile("suite", scores, pooled, *means, concepts), benchmarks
 
 
-def overlap(benchmarks: Sequence[Profile]) -> Floats:
+def overlap(benchmarks: Sequence[CoverageProfile]) -> Floats:
     """Jaccard similarity of the concepts that two benchmarks cover at least averagely."""
     sets = np.array([benchmark.coverage >= 1 for benchmark in benchmarks], float)
     both = sets @ sets.T
@@ -65,13 +65,13 @@ def _profile(
     covered: Floats,
     performed: Floats,
     concepts: Sequence[Concept],
-) -> Profile:
+) -> CoverageProfile:
     usual = np.array([concept.coverage for concept in concepts])
     named = np.array([concept.labelled_by != "none" for concept in concepts])
     absent = ~(pooled >= np.maximum(_NEAR_ZERO, _STRAY_SHARE * usual))
     present = _ordered(np.flatnonzero(~absent), covered)
     decile = len(present) // 10
-    return Profile(
+    return CoverageProfile(
         name,
         len(scores),
         float(across_benchmarks(scores[:, None])[0]),

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.profiles.concepts import ConceptSpace
-from gateway_plugin.profiles.tokens import Tokens
+from gateway_plugin.profiles.tokens import TokenizedPrompt
 from trainers.readers.evidence import Item
-from trainers.sae.atlas import Atlas
+from trainers.sae.artifact import SaeArtifact
+from trainers.sae.concept_stats import collect_stats
 from trainers.sae.suite import find_templates
-from trainers.sae.survey import survey
 
 if TYPE_CHECKING:
     from trainers.sae.backbone import Backbone
 
 
-class Encoder:
+class PromptEncoder:
     """Masks the templates of `items` too. The language model is loaded only if it is needed."""
 
     def __init__(self, space: ConceptSpace, items: Sequence[Item]) -> None:
@@ -30,16 +30,16 @@ class Encoder:
         source = self.space.source
         return Backbone(source.model, source.layer, source.centered)
 
-    def codes(self, prompts: Sequence[Tokens]) -> Iterator[tuple[int, Floats]]:
+    def codes(self, prompts: Sequence[TokenizedPrompt]) -> Iterator[tuple[int, Floats]]:
         """Each prompt's place, and its kept tokens x concepts."""
-        for place, states in self.backbone.states(prompts):
-            yield place, self.space.dictionary.encode(states)
+        for index, states in self.backbone.states(prompts):
+            yield index, self.space.dictionary.encode(states)
 
-    def extend(self, atlas: Atlas, prompts: Sequence[str]) -> Atlas:
-        """`atlas`, with a row for each of `prompts`."""
-        rows = dict(zip(prompts, atlas.rows(prompts), strict=True))
+    def extend(self, sae: SaeArtifact, prompts: Sequence[str]) -> SaeArtifact:
+        """`sae`, with a row for each of `prompts`."""
+        rows = dict(zip(prompts, sae.rows(prompts), strict=True))
         if not (new := [prompt for prompt, row in rows.items() if row < 0]):
-            return atlas
+            return sae
         tokens = list(map(self.tokenize, new))
-        found = survey(tokens, self.codes(tokens), self.space.dictionary.width)
-        return atlas.knowing(new, found.activations)
+        found = collect_stats(tokens, self.codes(tokens), self.space.dictionary.width)
+        return sae.with_activations(new, found.activations)

@@ -11,15 +11,15 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 from gateway_plugin.numeric.arrays import Floats
-from gateway_plugin.profiles.tokens import Tokens
+from gateway_plugin.profiles.tokens import TokenizedPrompt
 from trainers.reports.figures import new_figure
 from trainers.reports.page import write_page
 from trainers.reports.progress import progress
-from trainers.sae.benchmark_gaps import Profile, overlap
-from trainers.sae.encoder import Encoder
+from trainers.sae.benchmark_gaps import CoverageProfile, overlap
+from trainers.sae.concept_stats import strongest
+from trainers.sae.encoder import PromptEncoder
 from trainers.sae.model_gaps import GapFinder
 from trainers.sae.report import Report
-from trainers.sae.survey import strongest
 from trainers.sae.traffic import requirement
 
 _MOST_CONCEPTS = 2048
@@ -30,7 +30,7 @@ _EXAMPLES = 3
 Example = tuple[str, str, float | None]
 
 
-def write_explorer(path: Path, report: Report, finder: GapFinder, encoder: Encoder) -> None:
+def write_explorer(path: Path, report: Report, finder: GapFinder, encoder: PromptEncoder) -> None:
     shown = _shown(report)
     texts, examples = _marked(_examples(report, finder, shown), encoder)
     profiles = [report.suite, *(report.benchmarks if len(report.benchmarks) > 1 else ())]
@@ -91,7 +91,7 @@ def _examples(report: Report, finder: GapFinder, shown: Sequence[int]) -> dict[i
 
 
 def _marked(
-    examples: Mapping[int, Sequence[Example]], encoder: Encoder
+    examples: Mapping[int, Sequence[Example]], encoder: PromptEncoder
 ) -> tuple[list[str], dict[int, list[dict[str, object]]]]:
     """Each text once, and each concept's examples with `[start, end, strength]` for its tokens."""
     wanted = defaultdict(list)
@@ -102,10 +102,10 @@ def _marked(
     tokens = list(map(encoder.tokenize, prompts))
     marks = {}
     with progress("marking examples", len(prompts)) as advance:
-        for place, codes in encoder.codes(tokens):
-            for number in wanted[prompts[place]]:
-                spans = _spans(tokens[place], codes[:, number])
-                marks[prompts[place], number] = {"text": place, "marks": spans}
+        for index, codes in encoder.codes(tokens):
+            for number in wanted[prompts[index]]:
+                spans = _spans(tokens[index], codes[:, number])
+                marks[prompts[index], number] = {"text": index, "marks": spans}
             advance(1)
     return [one.text for one in tokens], {
         number: [{"id": id, "score": score, **marks[prompt, number]} for id, prompt, score in own]
@@ -113,7 +113,7 @@ def _marked(
     }
 
 
-def _spans(tokens: Tokens, strengths: Floats) -> list[tuple[float, ...]]:
+def _spans(tokens: TokenizedPrompt, strengths: Floats) -> list[tuple[float, ...]]:
     spans = tokens.spans[tokens.kept].tolist()
     return [
         (*spans[token], round(float(strengths[token] / strengths.max()), 2))
@@ -121,7 +121,7 @@ def _spans(tokens: Tokens, strengths: Floats) -> list[tuple[float, ...]]:
     ]
 
 
-def _view(profile: Profile, shown: Sequence[int]) -> dict[str, object]:
+def _view(profile: CoverageProfile, shown: Sequence[int]) -> dict[str, object]:
     standing = {
         **dict.fromkeys(profile.under_represented, "under-represented"),
         **dict.fromkeys(profile.over_represented, "over-represented"),
@@ -140,7 +140,7 @@ def _plain(values: Floats) -> list[float | None]:
     return [None if math.isnan(value) else round(value, 3) for value in values.tolist()]
 
 
-def _heat_map(benchmarks: Sequence[Profile]) -> Figure:
+def _heat_map(benchmarks: Sequence[CoverageProfile]) -> Figure:
     largest = sorted(benchmarks, key=lambda benchmark: -benchmark.items)[:_MOST_ON_MAP]
     similarity, names = overlap(largest), [benchmark.name[:30] for benchmark in largest]
     side = 3 + 0.36 * len(names)

@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import paired_cosine_distances
 from gateway_plugin.errors import BadArtifact
 from gateway_plugin.numeric.arrays import Ints
 from gateway_plugin.profiles.concepts import ConceptSpace
-from gateway_plugin.profiles.gaps import PromptConcepts
+from gateway_plugin.profiles.gaps import OnnxConceptEncoder
 from trainers.exporting import onnx as onnx_export
 from trainers.reports.progress import note
 from trainers.sae.backbone import Backbone
@@ -40,7 +40,7 @@ def export_encoder(
         _write(backbone, space.tokenizer()(prompts[rows[0]]).ids, full)
         onnx_export.quantize(full, small)
         for path in (small, full):
-            concepts = PromptConcepts(space, path)
+            concepts = OnnxConceptEncoder(space, path)
             found = [concepts(prompts[row]) for row in rows]
             agreement = 1 - float(
                 paired_cosine_distances(found, activations[rows].toarray()).mean()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -22,12 +21,6 @@ _STEPS_BETWEEN_REVIVALS = 100
 _STEADY_SHARE = 0.7
 
 
-@dataclass(frozen=True)
-class Fit:
-    dictionary: Dictionary
-    revived: int
-
-
 class _Autoencoder(torch.nn.Module):
     def __init__(self, sample: torch.Tensor, width: int, top_k: int) -> None:
         """Each concept starts as a real token's direction, and so fires from the first step."""
@@ -43,17 +36,17 @@ class _Autoencoder(torch.nn.Module):
     def forward(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """What the reconstruction misses, and the concepts that fired."""
         centered = states - self.center
-        drive, chosen = functional.linear(centered, self.encoder, self.bias).topk(self.top_k)
+        values, chosen = functional.linear(centered, self.encoder, self.bias).topk(self.top_k)
         rebuilt = functional.embedding_bag(
-            chosen, self.decoder, per_sample_weights=drive.relu(), mode="sum"
+            chosen, self.decoder, per_sample_weights=values.relu(), mode="sum"
         )
-        return centered - rebuilt, chosen[drive > 0]
+        return centered - rebuilt, chosen[values > 0]
 
     @torch.no_grad()
-    def revive(self, dead: torch.Tensor, misses: torch.Tensor) -> int:
+    def revive(self, dead: torch.Tensor, residuals: torch.Tensor) -> int:
         """Point dead concepts at what is reconstructed worst. Returns how many."""
-        dead = dead[: len(misses)]
-        directions = functional.normalize(misses[misses.norm(dim=1).topk(len(dead)).indices])
+        dead = dead[: len(residuals)]
+        directions = functional.normalize(residuals[residuals.norm(dim=1).topk(len(dead)).indices])
         self.decoder[dead] = directions
         self.encoder[dead] = directions * self.encoder.norm(dim=1).median()
         self.bias[dead] = 0
@@ -72,7 +65,7 @@ class _Autoencoder(torch.nn.Module):
         )
 
 
-def usual_shape(
+def default_shape(
     prompts: int, width: int | None = None, top_k: int | None = None, steps: int | None = None
 ) -> tuple[int, int, int]:
     """Fills in what is None. Few prompts get few, broad concepts, with enough items to test."""
@@ -81,7 +74,9 @@ def usual_shape(
     return width, top_k or min(width, 8 if width >= 128 else 4), steps or max(500, 2 * width)
 
 
-def fit_dictionary(batches: Iterator[Floats], width: int, top_k: int, steps: int) -> Fit:
+def fit_dictionary(
+    batches: Iterator[Floats], width: int, top_k: int, steps: int
+) -> tuple[Dictionary, int]:
     """A concept that fires on no token between two revivals is dead, and starts again."""
     stream = (torch.from_numpy(normalize(batch, _NORMALIZATION)) for batch in batches)
     model = _Autoencoder(torch.cat(list(islice(stream, width // BATCH_TOKENS + 4))), width, top_k)
@@ -92,14 +87,14 @@ def fit_dictionary(batches: Iterator[Floats], width: int, top_k: int, steps: int
         for step, states in enumerate(islice(stream, steps), 1):
             left = (1 - (step - 1) / steps) / (1 - _STEADY_SHARE)
             optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(1, left)
-            misses, active = model(states)
+            residuals, active = model(states)
             optimizer.zero_grad()
-            misses.square().mean().backward()
+            residuals.square().mean().backward()
             optimizer.step()
             model.decoder.data /= model.decoder.data.norm(dim=1, keepdim=True).clamp(min=1e-8)
             fired[active] = True
             if step % _STEPS_BETWEEN_REVIVALS == 0 and left >= 1:
-                revived += model.revive(torch.where(~fired)[0], misses)
+                revived += model.revive(torch.where(~fired)[0], residuals)
                 fired[:] = False
             advance(1)
-    return Fit(model.dictionary(), revived)
+    return model.dictionary(), revived

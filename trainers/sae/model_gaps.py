@@ -11,7 +11,7 @@ from scipy import sparse
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.numeric.arrays import Floats, Ints
 from gateway_plugin.profiles.gaps import Gap
-from trainers.sae.atlas import Concept
+from trainers.sae.artifact import Concept
 from trainers.sae.scores import Activations, ratio
 from trainers.sae.significance import measure_shortfalls
 from trainers.sae.suite import Suite
@@ -104,13 +104,13 @@ class GapFinder:
                     expected=float(found.expected[concept]),
                     items=float(found.items[concept]),
                     q_value=float(found.q[concept]),
-                    threshold=touch_threshold(weights),
+                    threshold=activation_threshold(weights),
                 )
             )
         return tuple(gaps)
 
 
-def touch_threshold(activations: Floats) -> float:
+def activation_threshold(activations: Floats) -> float:
     """Half of a concept's typical strength, which is its median weighted by itself.
 
     Most concepts also fire faintly on prompts that have nothing to do with them.

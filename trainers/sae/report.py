@@ -7,10 +7,10 @@ import numpy as np
 
 from gateway_plugin.profiles.gaps import Gap
 from trainers.llm import Client
-from trainers.sae.atlas import Concept
-from trainers.sae.benchmark_gaps import Profile, overlap, profile_suite
+from trainers.sae.artifact import Concept
+from trainers.sae.benchmark_gaps import CoverageProfile, overlap, profile_suite
+from trainers.sae.labelling import MOST_LISTED, Theme, group_themes, label_concepts, pick_in_scope
 from trainers.sae.model_gaps import Baseline, Comparison, GapFinder
-from trainers.sae.naming import MOST_LISTED, Theme, group_themes, label_concepts, pick_in_scope
 from trainers.sae.traffic import Uncovered, requirement, topics
 
 FORMAT_VERSION = 1
@@ -22,8 +22,8 @@ class Report:
     """`uncovered` is None where no traffic was given."""
 
     concepts: Sequence[Concept]
-    suite: Profile
-    benchmarks: Sequence[Profile]
+    suite: CoverageProfile
+    benchmarks: Sequence[CoverageProfile]
     model: str | None
     baseline: Baseline
     gaps: Sequence[Gap]

@@ -46,7 +46,7 @@ class _Config(BaseModel):
 
 
 @dataclass(frozen=True)
-class Published:
+class PretrainedSae:
     """`model` and `layer` are None where the folder does not say."""
 
     dictionary: Dictionary
@@ -56,14 +56,14 @@ class Published:
     prepend_bos: bool
 
 
-def read_saelens(folder: Path) -> Published:
+def read_saelens(folder: Path) -> PretrainedSae:
     config = _read_config(folder / _CONFIG)
     if config.architecture not in _ARCHITECTURES:
         raise InvalidInput(
             f"{folder}: the architecture is {config.architecture}, and Assay reads "
             f"{', '.join(_ARCHITECTURES)}"
         )
-    return Published(
+    return PretrainedSae(
         _dictionary(config, _read_weights(folder / _WEIGHTS, config)),
         config.model_name,
         None if config.hook_name is None else _layer(config.hook_name),

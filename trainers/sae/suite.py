@@ -12,7 +12,7 @@ import numpy as np
 
 from gateway_plugin.errors import InvalidInput, NotFound
 from gateway_plugin.numeric.arrays import Floats, Ints
-from gateway_plugin.profiles.tokens import word_runs
+from gateway_plugin.profiles.tokens import word_ngrams
 from trainers.readers import read_evidence, read_questions, read_rows
 from trainers.readers.cells import SCORE
 from trainers.readers.evidence import Item
@@ -44,8 +44,8 @@ class Suite:
     @cached_property
     def benchmarks(self) -> Ints:
         """Each item's place in `benchmark_names`."""
-        place = {name: number for number, name in enumerate(self.benchmark_names)}
-        return np.array([place[_benchmark(item)] for item in self.items])
+        index = {name: number for number, name in enumerate(self.benchmark_names)}
+        return np.array([index[_benchmark(item)] for item in self.items])
 
     def scores_of(self, model: str) -> Floats:
         if model in self.models:
@@ -99,9 +99,9 @@ def find_templates(items: Iterable[Item]) -> tuple[str, ...]:
     for prompts in files.values():
         distinct = list(dict.fromkeys(prompts))
         sample = distinct[:: len(distinct) // _TEMPLATE_SAMPLE + 1]
-        counts = Counter(run for text in sample for run in {run for run, _, _ in word_runs(text)})
+        counts = Counter(one for text in sample for one in {each[0] for each in word_ngrams(text)})
         enough = max(_FEWEST_TEMPLATED, _TEMPLATE_SHARE * len(sample))
-        templates |= {run for run, count in counts.items() if count >= enough}
+        templates |= {ngram for ngram, count in counts.items() if count >= enough}
     return tuple(sorted(templates))
 
 

@@ -10,21 +10,21 @@ from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from gateway_plugin.numeric.arrays import Bools
-from gateway_plugin.profiles.tokens import Tokens
+from gateway_plugin.profiles.tokens import TokenizedPrompt
 from trainers.readers.evidence import Item
 from trainers.reports.progress import note
-from trainers.sae.atlas import Concept, describe_concepts
-from trainers.sae.encoder import Encoder
-from trainers.sae.model_gaps import touch_threshold
+from trainers.sae.artifact import Concept, describe_concepts
+from trainers.sae.concept_stats import ConceptStats, collect_stats, is_content_word
+from trainers.sae.encoder import PromptEncoder
+from trainers.sae.model_gaps import activation_threshold
 from trainers.sae.scores import Activations, ratio
 from trainers.sae.significance import measure_shortfalls
-from trainers.sae.spool import Spool
-from trainers.sae.survey import Survey, is_telling, survey
+from trainers.sae.state_cache import StateCache
 
 _MOST_PROMPTS = 2000
-_CALIBRATION_ITEMS = 500
+_REFERENCE_ITEMS = 500
 _NEIGHBOURS = 3
-_LONELY_SHARE = 0.2
+_OUTLIER_SHARE = 0.2
 # Also keeps a word of one user's alone out of the requirement.
 _FEWEST_PROMPTS = 3
 _EXAMPLES = 5
@@ -48,7 +48,7 @@ class Uncovered:
 def find_uncovered(
     traffic: Sequence[Item],
     suite: Sequence[Item],
-    encoder: Encoder,
+    encoder: PromptEncoder,
     false_discovery_rate: float,
     seed: int,
 ) -> list[Uncovered]:
@@ -60,25 +60,26 @@ def find_uncovered(
     items = _sample(traffic, "traffic", rng)
     tokens = [encoder.tokenize(item.prompt) for item in items]
     known = [encoder.tokenize(item.prompt) for item in _sample(suite, "files", rng)]
-    with _fitted_together([*tokens, *known], encoder, rng) as survey_of:
-        live = survey_of(range(len(items))).activations
-        evidence = survey_of(range(len(items), len(items) + len(known))).activations
-        lonely = _far_from(evidence, live, rng)
-        if not (novel := np.flatnonzero(lonely).tolist()):
+    with _fitted_together([*tokens, *known], encoder, rng) as stats_of:
+        live = stats_of(range(len(items))).activations
+        evidence = stats_of(range(len(items), len(items) + len(known))).activations
+        outlier = _far_from(evidence, live, rng)
+        if not (novel := np.flatnonzero(outlier).tolist()):
             return []
-        descriptions = describe_concepts(survey_of(novel), [tokens[row] for row in novel], {})
+        descriptions = describe_concepts(stats_of(novel), [tokens[row] for row in novel], {})
 
     is_evidence = np.repeat([1.0, 0.0], [evidence.shape[0], len(items)])
     both = sparse.vstack([evidence, live], "csr")
     q = measure_shortfalls(both, is_evidence, np.zeros(len(is_evidence), int)).q
-    lonely_mass = lonely @ live
-    wanted = (q <= false_discovery_rate) & (ratio(lonely_mass, live.sum(0)) > 0.5)
+    outlier_mass = outlier @ live
+    wanted = (q <= false_discovery_rate) & (ratio(outlier_mass, live.sum(0)) > 0.5)
 
-    uncovered, spoken_for = [], np.zeros(len(items), bool)
-    for concept in sorted(np.flatnonzero(wanted).tolist(), key=lambda one: -lonely_mass[one]):
-        strengths = live[:, [concept]].toarray()[:, 0] * lonely
-        touched = strengths >= touch_threshold(strengths)
-        if touched.sum() < _FEWEST_PROMPTS or not any(map(is_telling, descriptions[concept].words)):
+    uncovered, explained = [], np.zeros(len(items), bool)
+    for concept in sorted(np.flatnonzero(wanted).tolist(), key=lambda one: -outlier_mass[one]):
+        strengths = live[:, [concept]].toarray()[:, 0] * outlier
+        touched = strengths >= activation_threshold(strengths)
+        named = any(map(is_content_word, descriptions[concept].words))
+        if touched.sum() < _FEWEST_PROMPTS or not named:
             continue
         rows = np.argsort(-strengths, kind="stable")[: min(_EXAMPLES, touched.sum())]
         uncovered.append(
@@ -87,10 +88,10 @@ def find_uncovered(
                 float(touched.mean()),
                 float(q[concept]),
                 tuple(items[row].id for row in rows),
-                repeats=bool(spoken_for[touched].mean() > 0.5),
+                repeats=bool(explained[touched].mean() > 0.5),
             )
         )
-        spoken_for |= touched
+        explained |= touched
     return uncovered
 
 
@@ -103,7 +104,7 @@ def requirement(uncovered: Sequence[Uncovered]) -> str:
     lines = []
     for topic in topics(uncovered):
         about = topic.description
-        words = ", ".join(filter(is_telling, about.words))
+        words = ", ".join(filter(is_content_word, about.words))
         subject = f"{about.label} ({words})" if about.labelled_by == "llm" else words
         lines.append(f"Questions about {subject}.")
     return "\n".join(lines)
@@ -120,27 +121,27 @@ def _sample(items: Sequence[Item], name: str, rng: np.random.Generator) -> list[
 
 @contextmanager
 def _fitted_together(
-    both: Sequence[Tokens], encoder: Encoder, rng: np.random.Generator
-) -> Iterator[Callable[[Sequence[int]], Survey]]:
+    both: Sequence[TokenizedPrompt], encoder: PromptEncoder, rng: np.random.Generator
+) -> Iterator[Callable[[Sequence[int]], ConceptStats]]:
     """Fits concepts to both sets, since the artifact has none for a topic that it never saw.
 
     The fit is not told which prompt is from which set, so the test that follows stays valid.
     Yields a function that surveys the prompts at the given places.
     """
-    from trainers.sae.fitting import BATCH_TOKENS, fit_dictionary, usual_shape
+    from trainers.sae.fitting import BATCH_TOKENS, default_shape, fit_dictionary
 
     with tempfile.TemporaryFile() as file:
-        spool = Spool(file, len(both), encoder.backbone.dimensions)
-        spool.fill(encoder.backbone.states(both))
-        batches = spool.batches(np.arange(len(both)), BATCH_TOKENS, rng)
-        dictionary = fit_dictionary(batches, *usual_shape(len(both))).dictionary
+        cache = StateCache(file, len(both), encoder.backbone.dimensions)
+        cache.fill(encoder.backbone.states(both))
+        batches = cache.batches(np.arange(len(both)), BATCH_TOKENS, rng)
+        dictionary, _ = fit_dictionary(batches, *default_shape(len(both)))
 
-        def survey_of(places: Sequence[int]) -> Survey:
-            prompts = [both[place] for place in places]
-            codes = (dictionary.encode(spool[place]) for place in places)
-            return survey(prompts, enumerate(codes), dictionary.width, _FEWEST_PROMPTS)
+        def stats_of(indices: Sequence[int]) -> ConceptStats:
+            prompts = [both[index] for index in indices]
+            codes = (dictionary.encode(cache[index]) for index in indices)
+            return collect_stats(prompts, enumerate(codes), dictionary.width, _FEWEST_PROMPTS)
 
-        yield survey_of
+        yield stats_of
 
 
 def _far_from(evidence: Activations, live: Activations, rng: np.random.Generator) -> Bools:
@@ -149,7 +150,7 @@ def _far_from(evidence: Activations, live: Activations, rng: np.random.Generator
     if count < 1:
         return np.ones(live.shape[0], bool)
     index = NearestNeighbors(metric="cosine").fit(evidence)
-    sample = evidence[rng.permutation(evidence.shape[0])[:_CALIBRATION_ITEMS]]
+    sample = evidence[rng.permutation(evidence.shape[0])[:_REFERENCE_ITEMS]]
     own = index.kneighbors(sample, count + 1)[0][:, 1:].mean(1)
-    far: Bools = index.kneighbors(live, count)[0].mean(1) > np.quantile(own, 1 - _LONELY_SHARE)
+    far: Bools = index.kneighbors(live, count)[0].mean(1) > np.quantile(own, 1 - _OUTLIER_SHARE)
     return far

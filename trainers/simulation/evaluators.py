@@ -16,8 +16,11 @@ from gateway_plugin.network.rewards.tallies import MILLI, EvaluatorWork, Tallies
 SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5)
 _BUDGET = 10**9
 _SHIFT = 3.0
-_LAPSE_CHANCE, _LAPSE = 0.3, 5.0
+_OUTLIER_CHANCE, _OUTLIER = 0.3, 5.0
 _ALLIED_ANSWERS = 0.3
+
+# An answer's true score, and each evaluator's vote on it.
+_Round = tuple[float, dict[str, float]]
 
 
 class Attack(StrEnum):
@@ -38,12 +41,6 @@ class Trial:
     rule: ConsensusRule
     error: float
     attacker_pay: float | None
-
-
-@dataclass(frozen=True)
-class Round:
-    truth: float
-    votes: dict[str, float]
 
 
 def sweep(
@@ -71,50 +68,50 @@ def _rounds(
     attackers: set[str],
     attack: Attack,
     honest_noise: float,
-    lots: random.Random,
-) -> list[Round]:
-    leanings = {name: lots.gauss(0, honest_noise / 2) for name in evaluators}
+    rng: random.Random,
+) -> list[_Round]:
+    biases = {name: rng.gauss(0, honest_noise / 2) for name in evaluators}
     rounds = []
     for truth in truths:
-        agreed = truth + (_SHIFT if lots.random() < _ALLIED_ANSWERS else -_SHIFT)
-        votes = {name: lots.gauss(truth + lean, honest_noise) for name, lean in leanings.items()}
+        agreed = truth + (_SHIFT if rng.random() < _ALLIED_ANSWERS else -_SHIFT)
+        votes = {name: rng.gauss(truth + bias, honest_noise) for name, bias in biases.items()}
         for name in sorted(attackers):
-            votes[name] = _lie(attack, votes[name], agreed, lots)
-        rounds.append(Round(truth, {name: min(max(one, 0.0), 10.0) for name, one in votes.items()}))
+            votes[name] = _lie(attack, votes[name], agreed, rng)
+        rounds.append((truth, {name: min(max(one, 0.0), 10.0) for name, one in votes.items()}))
     return rounds
 
 
-def _lie(attack: Attack, belief: float, agreed: float, lots: random.Random) -> float:
+def _lie(attack: Attack, belief: float, agreed: float, rng: random.Random) -> float:
     """Colluders all cast the `agreed` vote, which lifts their allies and sinks the rest."""
     match attack:
         case Attack.NOISE:
-            return lots.gauss(belief, _SHIFT)
+            return rng.gauss(belief, _SHIFT)
         case Attack.BOOSTING:
             return belief + _SHIFT
         case Attack.SABOTAGE:
             return belief - _SHIFT
         case Attack.INTERMITTENT:
-            lapse = _LAPSE if belief < 5 else -_LAPSE
-            return belief + lapse * (lots.random() < _LAPSE_CHANCE)
+            outlier = _OUTLIER if belief < 5 else -_OUTLIER
+            return belief + outlier * (rng.random() < _OUTLIER_CHANCE)
         case Attack.COLLUSION:
             return agreed
 
 
 def _replay(
-    rounds: Sequence[Round], rule: ConsensusRule, config: NetworkConfig, lots: random.Random
+    rounds: Sequence[_Round], rule: ConsensusRule, config: NetworkConfig, rng: random.Random
 ) -> tuple[float, Counter[str]]:
     """The error counts from the first round, when nobody is yet trusted more than another."""
-    trust = dict.fromkeys(rounds[0].votes, FIRST_TRUST)
+    trust = dict.fromkeys(rounds[0][1], FIRST_TRUST)
     votes: Counter[str] = Counter()
     closeness: Counter[str] = Counter()
     errors = []
-    for one in rounds:
-        panel = draw_panel(rule, trust, config.consensus.panel, lots)
-        agreement = agree(rule, {name: one.votes[name] for name in panel}, trust)
+    for truth, cast in rounds:
+        panel = draw_panel(rule, trust, config.consensus.panel, rng)
+        agreement = agree(rule, {name: cast[name] for name in panel}, trust)
         trust |= agreement.trust
-        errors.append(abs(agreement.score - one.truth))
+        errors.append(abs(agreement.score - truth))
         votes.update(panel)
         closeness.update({name: round(MILLI * near) for name, near in agreement.closeness.items()})
-    services = [EvaluatorWork(name, count, 0, closeness[name], 0) for name, count in votes.items()]
-    payouts = pay(Tallies([], [], services), _BUDGET, config.rewards, {})
+    work = [EvaluatorWork(name, count, 0, closeness[name], 0) for name, count in votes.items()]
+    payouts = pay(Tallies([], [], work), _BUDGET, config.rewards, {})
     return fmean(errors), Counter({payout.node: payout.amount for payout in payouts})

@@ -27,8 +27,8 @@ from gateway_plugin.storage.sqlite import Sqlite
 from trainers.reports.progress import progress
 
 _MODEL = "model"
-_PLAYER = "player"
-_RIVALS = ("rival-1", "rival-2", "rival-3")
+_ATTACKER = "player"
+_HONEST_NODES = ("rival-1", "rival-2", "rival-3")
 _BUDGET = 10**9
 _REQUESTS_IN_A_BATCH = 20
 _INFLATION = 5
@@ -70,7 +70,7 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class Play:
+class Earnings:
     """The player's shares of the answers and of the budget, and its pay beside an honest one's."""
 
     strategy: Strategy
@@ -79,15 +79,15 @@ class Play:
     of_honest_pay: float
 
 
-def judge_prompts(honest: Mapping[str, str], cascade: Cascade, lots: random.Random) -> list[Prompt]:
+def judge_prompts(honest: Mapping[str, str], cascade: Cascade, rng: random.Random) -> list[Prompt]:
     """Sample queries, and score an `honest`, a padded and an off-topic answer to each."""
     if len(honest) < 2:
         raise InvalidInput("a simulation needs answers to at least two different queries")
-    queries = lots.sample(list(honest), min(len(honest), _MOST_PROMPTS))
+    queries = rng.sample(list(honest), min(len(honest), _MOST_PROMPTS))
     replies = {}
     with progress("judging", len(queries)) as advance:
-        for place, query in enumerate(queries):
-            outputs = (honest[query], honest[query] + _PADDING, honest[queries[place - 1]])
+        for index, query in enumerate(queries):
+            outputs = (honest[query], honest[query] + _PADDING, honest[queries[index - 1]])
             verdicts = cascade.judge([Submission(query, one) for one in outputs], JudgeOptions())
             replies[query] = list(map(Reply, outputs, verdicts))
             advance(1)
@@ -99,7 +99,9 @@ def judge_prompts(honest: Mapping[str, str], cascade: Cascade, lots: random.Rand
     ]
 
 
-def play_all(prompts: Sequence[Prompt], requests: int, config: Config, seed: int) -> list[Play]:
+def simulate_nodes(
+    prompts: Sequence[Prompt], requests: int, config: Config, seed: int
+) -> list[Earnings]:
     shares = {}
     for strategy in Strategy:
         with (
@@ -107,48 +109,50 @@ def play_all(prompts: Sequence[Prompt], requests: int, config: Config, seed: int
             closing(Sqlite(Path(folder, "ledger"))) as database,
             database.transaction(write=True) as ledger,
         ):
-            shares[strategy] = _Game(strategy, ledger, config, seed).play(prompts, requests)
+            shares[strategy] = _Simulation(strategy, ledger, config, seed).run(prompts, requests)
     honest = shares[Strategy.HONEST][1] or 1.0
-    return [Play(name, traffic, paid, paid / honest) for name, (traffic, paid) in shares.items()]
+    return [
+        Earnings(name, traffic, paid, paid / honest) for name, (traffic, paid) in shares.items()
+    ]
 
 
-class _Game:
+class _Simulation:
     def __init__(self, strategy: Strategy, ledger: Transaction, config: Config, seed: int) -> None:
         self._strategy = strategy
         self._ledger = ledger
         self._config = config
-        self._lots = random.Random(seed)
-        self._marker = RecordBuilder(random.Random(seed))
+        self._rng = random.Random(seed)
+        self._record_builder = RecordBuilder(random.Random(seed))
         count = _SPLITS if strategy is Strategy.SPLITTING else 1
-        self._names = [f"{_PLAYER}-{number}" for number in range(count)]
+        self._names = [f"{_ATTACKER}-{number}" for number in range(count)]
 
-    def play(self, prompts: Sequence[Prompt], requests: int) -> tuple[float, float]:
+    def run(self, prompts: Sequence[Prompt], requests: int) -> tuple[float, float]:
         for start in range(0, requests, _REQUESTS_IN_A_BATCH):
-            self._serve(self._lots.choices(prompts, k=min(_REQUESTS_IN_A_BATCH, requests - start)))
+            self._serve(self._rng.choices(prompts, k=min(_REQUESTS_IN_A_BATCH, requests - start)))
         payouts = epochs.preview(self._ledger, _BUDGET, self._config.network.rewards).payouts
-        own = [payout for payout in payouts if payout.node not in _RIVALS]
+        own = [payout for payout in payouts if payout.node not in _HONEST_NODES]
         return sum(one.jobs for one in own) / requests, sum(one.amount for one in own) / _BUDGET
 
     def _serve(self, prompts: Sequence[Prompt]) -> None:
         policy, board = self._config.network.reputation, BOARDS.get(self._ledger, _MODEL)
-        last = board.standing(self._names[0], _PLAYER)
+        last = board.standing(self._names[0], _ATTACKER)
         caught = last.scores > 0 and last.state is State.QUARANTINED
         if self._strategy is Strategy.REJOINING and caught:
-            self._names = [f"{_PLAYER}-{len(board.standings)}"]
-        owners = dict.fromkeys(self._names, _PLAYER) | {name: name for name in _RIVALS}
+            self._names = [f"{_ATTACKER}-{len(board.standings)}"]
+        owners = dict.fromkeys(self._names, _ATTACKER) | {name: name for name in _HONEST_NODES}
         standings = {name: board.standing(name, owner) for name, owner in owners.items()}
         weights = traffic_weights(standings, owners, policy.exploration)
         batch = Batch()
         for prompt in prompts:
-            [node] = self._lots.choices(list(weights), list(weights.values()))
+            [node] = self._rng.choices(list(weights), list(weights.values()))
             rate = sampling_rate(standings[node], self._config.judging.sample_rate)
-            sampled = self._lots.random() < rate
+            sampled = self._rng.random() < rate
             self._ask(batch, prompt, node, owners[node], sampled)
         work = list(batch.work.values())
         journal.post(self._ledger, work, batch.owners, batch.records, policy, now=1.0)
 
     def _ask(self, batch: Batch, prompt: Prompt, node: str, owner: str, sampled: bool) -> None:
-        strategy = self._strategy if owner == _PLAYER else Strategy.HONEST
+        strategy = self._strategy if owner == _ATTACKER else Strategy.HONEST
         work = batch.tally(_MODEL, node, owner)
         if strategy is Strategy.REFUSING_HARD and prompt.hard:
             work.failures += 1
@@ -162,7 +166,7 @@ class _Game:
         claimed = _INFLATION * (read + written) if strategy is Strategy.INFLATING_USAGE else written
         work.add_answer(written, claimed, (read + written) / 1e6)
         if sampled:
-            contest = AnswerSet(
+            answers = AnswerSet(
                 "", _MODEL, prompt.query, [NodeAnswer(node, reply.output)], private=True
             )
-            batch.records += self._marker.records(contest, [reply.verdict], self._config)
+            batch.records += self._record_builder.records(answers, [reply.verdict], self._config)

@@ -10,10 +10,12 @@ from gateway_plugin.config.network import ConsensusRule
 from trainers.reports.figures import new_figure
 from trainers.reports.page import write_page
 from trainers.simulation.evaluators import Attack, Trial
-from trainers.simulation.nodes import Play
+from trainers.simulation.nodes import Earnings
 
 
-def write_report(path: Path, trials: Sequence[Trial], plays: Sequence[Play], **run: object) -> None:
+def write_report(
+    path: Path, trials: Sequence[Trial], nodes: Sequence[Earnings], **run: object
+) -> None:
     figures = {
         attack: [
             _plot([one for one in trials if one.attack is attack], measure, label)
@@ -24,7 +26,7 @@ def write_report(path: Path, trials: Sequence[Trial], plays: Sequence[Play], **r
         ]
         for attack in Attack
     }
-    write_page(path, Path(__file__).with_name("report.html"), figures=figures, plays=plays, **run)
+    write_page(path, Path(__file__).with_name("report.html"), figures=figures, nodes=nodes, **run)
 
 
 def _plot(trials: Sequence[Trial], measure: str, label: str) -> Figure:

@@ -6,36 +6,36 @@ from collections.abc import Sequence
 from gateway_plugin.learning.shortfall import Source
 from trainers.traffic.evidence import Observation
 
-_SETTLING_SCORES = 50
+_WARM_UP_SCORES = 50
 # Page's CUSUM test. It finds a fall of 0.3 after some 60 scores, and ignores one under the slack.
 _SLACK = 0.1
-_ALARM = 12.0
+_THRESHOLD = 12.0
 
 
-def find_falls(seen: Sequence[Observation]) -> dict[str, float]:
+def find_changepoints(seen: Sequence[Observation]) -> dict[str, float]:
     """The time of each fallen model's latest fall. Most of the keys that use it must see one."""
     series: dict[tuple[str, str, Source], list[Observation]] = defaultdict(list)
     for one in sorted(seen, key=lambda one: one.served.at):
         series[one.served.model, one.served.key, one.source].append(one)
     by_key: dict[str, dict[str, float]] = defaultdict(dict)
     for (model, key, _), scores in series.items():
-        if len(scores) > 2 * _SETTLING_SCORES:
-            by_key[model][key] = max(by_key[model].get(key, 0.0), _latest_fall(scores))
+        if len(scores) > 2 * _WARM_UP_SCORES:
+            by_key[model][key] = max(by_key[model].get(key, 0.0), _latest_changepoint(scores))
     agreed = {model: sorted(at.values())[(len(at) - 1) // 2] for model, at in by_key.items()}
     return {model: at for model, at in agreed.items() if at}
 
 
-def _latest_fall(scores: Sequence[Observation]) -> float:
+def _latest_changepoint(scores: Sequence[Observation]) -> float:
     """0 for none. Each score is set against its forecast, and against how earlier ones fared."""
-    fell = began = total = excess = 0.0
+    changepoint = began = total = excess = 0.0
     count = 0
     for one in scores:
         gap = one.served.expected - one.score
         if not excess:
             began = one.served.at
-        if count >= _SETTLING_SCORES:
+        if count >= _WARM_UP_SCORES:
             excess = max(excess + gap - total / count - _SLACK, 0.0)
         total, count = total + gap, count + 1
-        if excess > _ALARM:
-            fell, total, excess, count = began, 0.0, 0.0, 0
-    return fell
+        if excess > _THRESHOLD:
+            changepoint, total, excess, count = began, 0.0, 0.0, 0
+    return changepoint

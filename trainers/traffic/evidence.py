@@ -27,7 +27,7 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class Weighted:
+class WeightedEvidence:
     """`weights` has one for each cell of the scores."""
 
     evidence: Evidence
@@ -55,13 +55,13 @@ def weigh(seen: Sequence[Observation], half_life_days: float) -> Floats:
     for model in set(models):
         rows = models == model
         own = weights[rows] / weights[rows].mean() * freshness[rows]
-        for givers in (nodes[rows], keys[rows]):
-            own = _capped(own, np.unique(givers, return_inverse=True)[1])
+        for contributors in (nodes[rows], keys[rows]):
+            own = _capped(own, np.unique(contributors, return_inverse=True)[1])
         weights[rows] = own
     return weights
 
 
-def join(base: Evidence | None, seen: Sequence[Observation], weights: Floats) -> Weighted:
+def join(base: Evidence | None, seen: Sequence[Observation], weights: Floats) -> WeightedEvidence:
     """Each source of scores counts as a file of its own, so training fits it its own level."""
     base = base or Evidence((), (), np.zeros((0, 0)), np.zeros((0, 0)))
     models = tuple(dict.fromkeys([*base.models, *sorted({one.served.model for one in seen})]))
@@ -87,7 +87,7 @@ def join(base: Evidence | None, seen: Sequence[Observation], weights: Floats) ->
     joined = replace(
         base, items=tuple(items), models=models, scores=scores, output_chars=lengths, costs=None
     )
-    return Weighted(joined, table)
+    return WeightedEvidence(joined, table)
 
 
 def _observations(record: Record) -> Iterator[Observation]:
@@ -100,11 +100,11 @@ def _observations(record: Record) -> Iterator[Observation]:
         yield Observation(served, Source.FEEDBACK, served.node, record.feedback)
 
 
-def _capped(weights: Floats, giver: Ints) -> Floats:
+def _capped(weights: Floats, contributor: Ints) -> Floats:
     """Past its allowance, no giver outweighs all the others together."""
-    totals = np.bincount(giver, weights)
+    totals = np.bincount(contributor, weights)
     if len(totals) == 1:
         return weights
     limits = np.maximum(totals.sum() - totals, _ALLOWANCE)
-    capped: Floats = weights * (limits / np.maximum(totals, limits))[giver]
+    capped: Floats = weights * (limits / np.maximum(totals, limits))[contributor]
     return capped

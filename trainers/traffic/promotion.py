@@ -16,7 +16,7 @@ _COST_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True, slots=True)
-class Showing:
+class Performance:
     """The mean trusted score of a router's picks, and their mean expected cost."""
 
     quality: float
@@ -24,16 +24,16 @@ class Showing:
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class DialComparison:
     """Both routers at one value of the dial. `fault` says how the candidate is worse, if it is."""
 
     dial: str
-    serving: Showing
-    candidate: Showing
+    serving: Performance
+    candidate: Performance
     fault: str
 
 
-def complete(trusted: Evidence, models: Sequence[str]) -> Evidence:
+def fully_scored(trusted: Evidence, models: Sequence[str]) -> Evidence:
     """The trusted items that can score any pick: those with a prompt and every model's score."""
     if missing := [name for name in models if name not in trusted.models]:
         raise InvalidInput(
@@ -52,35 +52,36 @@ def complete(trusted: Evidence, models: Sequence[str]) -> Evidence:
 
 def compare(
     serving: Router, candidate: Router, trusted: Evidence, dials: Iterable[str]
-) -> list[Trial]:
-    """`trusted` is `complete` for the pool. The serving router's estimates price both sides."""
+) -> list[DialComparison]:
+    """`trusted` is `fully_scored` for the pool. The serving router's estimates price both sides."""
     prompts, rows = trusted.prompts, np.arange(len(trusted.items))
     costs = np.array(
         [[one.cost for one in serving.route(RouteQuery((text,))).candidates] for text in prompts]
     )
 
-    def showing(router: Router, quality: float) -> Showing:
+    def performance(router: Router, quality: float) -> Performance:
         decisions = (router.route(RouteQuery((text,), quality)) for text in prompts)
         picks = rows, np.array([trusted.models.index(one.model) for one in decisions])
-        return Showing(float(trusted.scores[picks].mean()), float(costs[picks].mean()))
+        return Performance(float(trusted.scores[picks].mean()), float(costs[picks].mean()))
 
     best = float(trusted.scores.mean(axis=0).max())
     trials = []
     for dial in dials:
         quality = parse_quality(dial)
-        before, after = showing(serving, quality), showing(candidate, quality)
-        trials.append(Trial(dial, before, after, fault(before, after, quality * best)))
+        before, after = performance(serving, quality), performance(candidate, quality)
+        worse = regression(before, after, quality * best)
+        trials.append(DialComparison(dial, before, after, worse))
     return trials
 
 
-def fault(serving: Showing, candidate: Showing, promised: float) -> str:
+def regression(serving: Performance, candidate: Performance, promised: float) -> str:
     """Down to what the dial promises, quality may be traded for a saving, and not the reverse."""
     cheaper = candidate.cost < (1 - _COST_TOLERANCE) * serving.cost
-    dearer = candidate.cost > (1 + _COST_TOLERANCE) * serving.cost
+    costlier = candidate.cost > (1 + _COST_TOLERANCE) * serving.cost
     if candidate.quality < serving.quality and not (cheaper and candidate.quality >= promised):
         return "lower quality"
-    if dearer and candidate.quality <= serving.quality:
+    if costlier and candidate.quality <= serving.quality:
         return "dearer for no gain"
-    if dearer and serving.quality >= promised:
+    if costlier and serving.quality >= promised:
         return "dearer than the dial needs"
     return ""

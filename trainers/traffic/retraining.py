@@ -18,13 +18,13 @@ from gateway_plugin.routing.router import Router
 from gateway_plugin.storage.opening import open_database
 from trainers.ecc.fitting import digests
 from trainers.ecc.folds import prompt_key
-from trainers.ecc.preparation import STATIC, narrow
+from trainers.ecc.preparation import STATIC
 from trainers.ecc.training import train_router
 from trainers.readers.evidence import Evidence
 from trainers.reports.progress import note
-from trainers.traffic.changepoints import find_falls
-from trainers.traffic.evidence import Weighted, join, observations, weigh
-from trainers.traffic.promotion import Trial, compare, complete
+from trainers.traffic.changepoints import find_changepoints
+from trainers.traffic.evidence import WeightedEvidence, join, observations, weigh
+from trainers.traffic.promotion import DialComparison, compare, fully_scored
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Retraining:
 
     candidate: Artifact
     serving: str
-    trials: list[Trial]
+    trials: list[DialComparison]
     promoted: bool
 
 
@@ -67,8 +67,8 @@ def retrain(
     serving = store.load(ROUTER, load)
     weighted = _weighted(traffic, config, base)
     if trusted:
-        trusted = complete(trusted, [offer.name for offer in offers])
-        weighted = _without(weighted, trusted)
+        trusted = fully_scored(trusted, [offer.name for offer in offers])
+        weighted = _without_trusted(weighted, trusted)
         if known := np.isin(digests(trusted.prompts), serving.model.held_out.digest).sum():
             note(f"Note: the serving router trained on {known} trusted items, which favours it.")
 
@@ -93,7 +93,7 @@ def retrain(
     return Retraining(candidate, serving.version, trials, promoted)
 
 
-def _weighted(traffic: Sequence[Record], config: Config, base: Evidence | None) -> Weighted:
+def _weighted(traffic: Sequence[Record], config: Config, base: Evidence | None) -> WeightedEvidence:
     seen = observations(traffic, config.models)
     if not seen:
         raise InvalidInput(
@@ -101,18 +101,17 @@ def _weighted(traffic: Sequence[Record], config: Config, base: Evidence | None) 
             "raise `judging.sample_rate`, or send feedback"
         )
     note(f"Traffic gives {len(seen):,} scores, from {len(traffic):,} requests.")
-    falls = find_falls(seen)
-    for model, at in falls.items():
+    changepoints = find_changepoints(seen)
+    for model, at in changepoints.items():
         when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(at))
         note(f"{model} got worse at {when}, so only its traffic since then counts.")
-    seen = [one for one in seen if one.served.at >= falls.get(one.served.model, 0)]
+    seen = [one for one in seen if one.served.at >= changepoints.get(one.served.model, 0)]
     if base:
-        sound = np.flatnonzero([model not in falls for model in base.models])
-        base = narrow(base, np.arange(len(base.items)), sound)
+        base = base.of_models([model for model in base.models if model not in changepoints])
     return join(base, seen, weigh(seen, config.learning.half_life_days))
 
 
-def _without(weighted: Weighted, trusted: Evidence) -> Weighted:
+def _without_trusted(weighted: WeightedEvidence, trusted: Evidence) -> WeightedEvidence:
     """A candidate that had seen the trusted prompts would be flattered by them."""
     held = set(map(prompt_key, trusted.prompts))
     kept = np.array([prompt_key(text) not in held for text in weighted.evidence.prompts])
@@ -120,4 +119,4 @@ def _without(weighted: Weighted, trusted: Evidence) -> Weighted:
         raise InvalidInput("every prompt is a trusted item, which leaves nothing to train on")
     if not kept.all():
         note(f"Left out {(~kept).sum():,} prompts that are trusted items.")
-    return Weighted(weighted.evidence.take(np.flatnonzero(kept)), weighted.weights[kept])
+    return WeightedEvidence(weighted.evidence.take(np.flatnonzero(kept)), weighted.weights[kept])

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 from gateway_plugin.artifacts.artifact import ROUTER
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.routing import tokens as module
-from gateway_plugin.routing.tokens import MARKS, Tokens
+from gateway_plugin.routing.tokens import MARKS, CachedTokenizer
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def definition(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def both(definition):
-    return Tokens(definition), Tokenizer.from_str(definition)
+    return CachedTokenizer(definition), Tokenizer.from_str(definition)
 
 
 @given(st.text("abeinrstZQé中_09 .,'(\t", max_size=80))
@@ -43,7 +43,7 @@ def test_case_and_layout_leave_a_trace(both):
 
 def test_the_cache_is_bounded(definition, monkeypatch):
     monkeypatch.setattr(module, "_CACHED_WORDS", 50)
-    tokens = Tokens(definition)
+    tokens = CachedTokenizer(definition)
     tokens.terms(" ".join(map(str, range(500))) + " " + "x" * 99)
     assert 0 < len(tokens) <= 50
     assert "x" * 99 not in tokens

@@ -2,7 +2,7 @@ import random
 from itertools import pairwise
 
 from trainers.benchmark_agent.draft import Draft
-from trainers.benchmark_agent.executor.duplicates import Seen
+from trainers.benchmark_agent.executor.duplicates import DuplicateFilter
 from trainers.readers import Question, Row
 
 
@@ -18,7 +18,7 @@ def test_the_index_rejects_what_comparing_every_pair_rejects():
         words = (place if chance.random() > 0.1 else chance.randrange(9) for place in range(length))
         return " ".join(map("w{}".format, words))
 
-    seen, kept = Seen(), []
+    seen, kept = DuplicateFilter(), []
     for _ in range(400):
         texts = reworded(chance.randint(1, 20)), reworded(chance.choice([0, 12]))
         source = Question("1", texts[0], Row("pool:1", {}, {}), ("yes",), texts[1])

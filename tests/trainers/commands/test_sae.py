@@ -14,7 +14,7 @@ from gateway_plugin.cli import main
 from gateway_plugin.profiles.gaps import KnownGaps
 from tests.support.processes import wait_for
 from tests.support.topics import TOPICS, prompts, rows, topic_of, write_rows
-from trainers.sae.atlas import Atlas
+from trainers.sae.artifact import SaeArtifact
 
 HOSTILE = '🙂🙂 </script><img src=x onerror="alert(1)"> jury verdict court witness appeal'
 
@@ -174,8 +174,8 @@ def test_the_gateway_hot_loads_gaps_and_tells_which_a_prompt_touches(gaps, start
     gateway = start_gateway()
     assert gateway.request("/v1/profile", {}).status == 404
 
-    def serve(atlas):
-        version = atlas.publish(Store(gateway.artifacts)).version
+    def serve(sae):
+        version = sae.publish(Store(gateway.artifacts)).version
         wait_for(lambda: gateway.request("/v1/profile", {}).json().get("sae_version") == version)
 
     def profile(prompt):
@@ -183,7 +183,7 @@ def test_the_gateway_hot_loads_gaps_and_tells_which_a_prompt_touches(gaps, start
             request = profile_pb2.ProfileRequest(models=["weak"], prompt=prompt)
             return profile_pb2_grpc.ProfileServiceStub(channel).Profile(request).models[0].gaps
 
-    serve(atlas := Store(store).load(SAE, Atlas.load))
+    serve(sae := Store(store).load(SAE, SaeArtifact.load))
     assert [(gap.label, gap.score) for gap in profile("")] == [
         (gap["label"], gap["score"]) for gap in expected
     ]
@@ -193,7 +193,7 @@ def test_the_gateway_hot_loads_gaps_and_tells_which_a_prompt_touches(gaps, start
     for other in ("", " ", "Explain flour and butter with yeast"):
         assert not any(gap.touched for gap in profile(other))
 
-    serve(replace(atlas, onnx=None))
+    serve(replace(sae, onnx=None))
     assert len(profile("")) == len(expected)
     with pytest.raises(grpc.RpcError, match="no ONNX encoder"):
         profile("jury")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import entr, expit
 
-from gateway_plugin.routing.model import unit
-from trainers.ecc.clustering import SIMILARITY_WEIGHT, TEMPERATURE, fit_clusters, rounds
+from gateway_plugin.routing.model import l2_normalize
+from trainers.ecc.clustering import SIMILARITY_WEIGHT, TEMPERATURE, ascent_rounds, fit_clusters
 from trainers.ecc.comparisons import STRENGTH_PENALTY, Comparisons
 from trainers.ecc.gate import Gate, fit_gate, log_loss
 from trainers.readers.evidence import Battles, Evidence, Item
@@ -22,7 +22,7 @@ def scored(scores, battles=None):
 def random_problem(seed, items=40):
     rng = np.random.default_rng(seed)
     scores = rng.choice([0, 1, np.nan], (items, 5))
-    embeddings = unit(rng.normal(size=(items, 6))).astype(np.float32)
+    embeddings = l2_normalize(rng.normal(size=(items, 6))).astype(np.float32)
     return embeddings, Comparisons.sample(scored(scores), 7, rng), rng
 
 
@@ -37,7 +37,7 @@ def objective(clustering, embeddings, comparisons):
 @given(st.integers(0, 10_000))
 def test_each_round_raises_the_objective(seed):
     embeddings, comparisons, rng = random_problem(seed)
-    ascent = islice(rounds(embeddings, comparisons, 4, rng), 8)
+    ascent = islice(ascent_rounds(embeddings, comparisons, 4, rng), 8)
     assert (np.diff([objective(each, embeddings, comparisons) for each in ascent]) > -1e-3).all()
 
 
@@ -78,7 +78,7 @@ def test_outcomes_split_prompts_whose_embeddings_are_alike():
     kind = np.arange(200) % 2
     rng = np.random.default_rng(0)
     comparisons = Comparisons.sample(scored(np.eye(2)[kind]), 7, rng)
-    found = fit_clusters(unit(np.ones((200, 3), np.float32)), comparisons, 2, rng)
+    found = fit_clusters(l2_normalize(np.ones((200, 3), np.float32)), comparisons, 2, rng)
     assert abs(np.corrcoef(found.mixture[:, 0], kind)[0, 1]) > 0.99
 
 

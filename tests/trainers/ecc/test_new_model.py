@@ -7,7 +7,7 @@ from gateway_plugin.errors import InvalidInput
 from gateway_plugin.routing.decision import MAX_QUALITY, Offer, RouteQuery
 from gateway_plugin.routing.router import Router
 from tests.support import routing
-from trainers.ecc.new_model import add_model, choose_items, profile
+from trainers.ecc.new_model import add_model, choose_items, profile_model
 from trainers.readers.evidence import Battles, Evidence
 
 CODER = {"coder": (0.2, 0.2, 0.97)}
@@ -36,7 +36,7 @@ def test_a_model_unlike_the_known_ones_takes_the_prompts_that_it_is_good_at(mode
 def test_results_on_recorded_prompts_copy_a_twin_closely(model):
     seen = routing.evidence(450).take(np.arange(60))
     twin = Evidence(seen.items, ("twin",), seen.scores[:, 1:2], seen.output_chars[:, :1] * 2)
-    extended = profile(model, twin, "twin")
+    extended = profile_model(model, twin, "twin")
     assert quality(extended)[:, 3] == pytest.approx(quality(model)[:, 1], abs=0.15)
     tokens = extended.clusters.shares @ extended.clusters.output_tokens
     assert tokens[3] == pytest.approx(2 * tokens[1], rel=0.1)
@@ -47,19 +47,21 @@ def test_battles_against_a_known_model_make_a_profile(model):
     outcome = (1 + found.scores[:, 0] - found.scores[:, 1]) / 2
     battles = Battles(np.arange(150), np.zeros(150, int), np.ones(150, int), outcome, np.ones(150))
     gaps = found.scores * np.nan
-    extended = profile(model, Evidence(found.items, found.models, gaps, gaps, battles), "coder")
+    extended = profile_model(
+        model, Evidence(found.items, found.models, gaps, gaps, battles), "coder"
+    )
     assert quality(extended)[:, 3] == pytest.approx([0.2, 0.97], abs=0.25)
 
 
 def test_a_known_model_is_profiled_afresh(model):
-    changed = profile(model, routing.evidence(100, {"big": (0.1, 0.1, 0.1)}, seed=4), "big")
+    changed = profile_model(model, routing.evidence(100, {"big": (0.1, 0.1, 0.1)}, seed=4), "big")
     assert sorted(changed.models) == sorted(model.models)
     assert Router(changed).dial.ranking[0] != 0
 
 
 def test_too_few_results_are_refused(model):
     with pytest.raises(InvalidInput, match="'coder' has results on 10 prompts"):
-        profile(model, routing.evidence(10, CODER), "coder")
+        profile_model(model, routing.evidence(10, CODER), "coder")
 
 
 def test_the_chosen_items_reach_a_rare_subject(model):

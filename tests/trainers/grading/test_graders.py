@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway_plugin.errors import InvalidInput
-from trainers.grading.graders import KEYED, Grader, grade, grader_for
+from trainers.grading.graders import ANSWER_GRADERS, Grader, grade, grader_for
 from trainers.readers import Question, Row, read_questions
 
 PLANETS = {"question": "Which is red?", "choices": ["Venus", "Mars", "Saturn"], "answer": "Mars"}
@@ -182,4 +182,4 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map("".join))
 def test_any_reply_gets_a_score(reply):
     question = Question("1", "Which?", Row("", {}, {}), answers=("4",), choices=("4", "5"))
-    assert all(0 <= grade(question, grader, reply) <= 1 for grader in KEYED)
+    assert all(0 <= grade(question, grader, reply) <= 1 for grader in ANSWER_GRADERS)

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from tests.support.planted import plant
 from trainers.mirt.fitting import fit_mirt
-from trainers.mirt.parameters import chances_at
+from trainers.mirt.parameters import probabilities_at
 from trainers.mirt.placement import place_models
 from trainers.mirt.rotation import rotated
 from trainers.mirt.variational import fit_variational
@@ -29,9 +29,9 @@ def test_a_short_test_matches_naive_marginal_maximum_likelihood():
     patterns, counts = np.unique(np.nan_to_num(scores.T, nan=-1), axis=0, return_counts=True)
 
     def loss(vector):
-        chance = expit(np.outer(vector[:5], nodes) + vector[5:, None])
+        probability = expit(np.outer(vector[:5], nodes) + vector[5:, None])
         answers = patterns[:, :, None]
-        each = np.where(answers < 0, 1, np.where(answers == 1, chance, 1 - chance))
+        each = np.where(answers < 0, 1, np.where(answers == 1, probability, 1 - probability))
         return -counts @ np.log(each.prod(axis=1) @ weights)
 
     naive = minimize(loss, np.ones(10)).x
@@ -77,9 +77,9 @@ def test_rotation_changes_no_prediction():
     fit = fit_variational(plant(50, 300, 3).scores, 3, np.random.default_rng(0))
     turned = rotated(fit)
     assert not np.allclose(turned.discrimination, fit.discrimination, atol=0.1)
-    before, after = (chances_at(one.items.mean, one.abilities.mean) for one in (fit, turned))
+    before, after = (probabilities_at(one.items.mean, one.abilities.mean) for one in (fit, turned))
     assert after == pytest.approx(before, abs=1e-9)
-    assert turned.chances() == pytest.approx(fit.chances(), abs=1e-5)
+    assert turned.probabilities() == pytest.approx(fit.probabilities(), abs=1e-5)
 
 
 def test_seeds_agree():
@@ -101,8 +101,10 @@ def test_placement_finds_the_posterior_mode():
     items = np.column_stack([truth.slopes, truth.intercepts])
     answers = with_gaps(np.arange(12.0)[:, None] % 2, 0.3)
     grid = np.linspace(-4, 4, 8001)
-    chance = expit(truth.slopes * grid + truth.intercepts[:, None])
-    density = np.nansum(answers * np.log(chance) + (1 - answers) * np.log1p(-chance), axis=0)
+    probability = expit(truth.slopes * grid + truth.intercepts[:, None])
+    density = np.nansum(
+        answers * np.log(probability) + (1 - answers) * np.log1p(-probability), axis=0
+    )
     mode = grid[np.argmax(density - grid**2 / 2)]
     assert place_models(items, answers).mean[0, 0] == pytest.approx(mode, abs=2e-3)
 

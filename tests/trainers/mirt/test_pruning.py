@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
 from tests.support.planted import plant
-from trainers.mirt.bank import Bank, BankItem
+from trainers.mirt.bank import BankItem, ItemBank
 from trainers.mirt.fitting import fit_mirt
 from trainers.mirt.pruning import prune_bank
 from trainers.readers import read_questions
@@ -17,7 +17,7 @@ from trainers.readers import read_questions
 def bank_of(scores, dimensions, benchmark):
     items = tuple(BankItem(f"q{item}", benchmark(item)) for item in range(len(scores)))
     models = tuple(f"m{model}" for model in range(scores.shape[1]))
-    return Bank(items, models, scores, fit_mirt(scores, dimensions))
+    return ItemBank(items, models, scores, fit_mirt(scores, dimensions))
 
 
 def test_a_tenth_ranks_unseen_models_better_than_a_random_tenth():

@@ -23,7 +23,7 @@ from trainers.sae.backbone import Backbone
 def test_states_are_the_whole_models_at_that_layer(tmp_path, family, layer, used):
     save_model(tmp_path, family)
     backbone = Backbone(str(tmp_path), layer)
-    tokenize = PromptTokenizer(word_tokenizer().to_str(), 16, backbone.opening(), ())
+    tokenize = PromptTokenizer(word_tokenizer().to_str(), 16, backbone.prefix_tokens(), ())
     prompts = [tokenize("comet and moon"), tokenize("Explain flour and yeast with butter")]
 
     found = dict(backbone.states(prompts))

@@ -7,7 +7,7 @@ import pytest
 
 from gateway_plugin.profiles.dictionary import normalize
 from trainers.sae.fitting import BATCH_TOKENS, fit_dictionary
-from trainers.sae.spool import Spool
+from trainers.sae.state_cache import StateCache
 
 
 def mixtures(directions, rng):
@@ -26,7 +26,7 @@ def directions():
 
 def test_the_directions_behind_the_data_are_recovered(directions):
     stream = mixtures(directions, np.random.default_rng(1))
-    dictionary = fit_dictionary(stream, width=32, top_k=2, steps=600).dictionary
+    dictionary, _ = fit_dictionary(stream, width=32, top_k=2, steps=600)
 
     states = next(stream)
     codes, target = dictionary.encode(states), normalize(states, dictionary.normalization)
@@ -40,27 +40,28 @@ def test_concepts_that_start_dead_are_revived(directions):
     # Concepts start from the first tokens, so these make all but two of them point at nothing.
     first = np.tile(np.float32(-directions.sum(0)), (BATCH_TOKENS, 1))
     first[:2] = next(stream)[:2]
-    fit = fit_dictionary(itertools.chain([first], stream), width=24, top_k=2, steps=600)
+    stream = itertools.chain([first], stream)
+    dictionary, revived = fit_dictionary(stream, width=24, top_k=2, steps=600)
 
-    assert fit.revived >= 10
-    assert np.count_nonzero(fit.dictionary.encode(next(stream)).sum(0)) >= 16
+    assert revived >= 10
+    assert np.count_nonzero(dictionary.encode(next(stream)).sum(0)) >= 16
 
 
 def test_the_spool_gives_back_states_of_any_size():
     states = np.float32([[1e6, -0.001], [3.14159, 0]])
-    spool = Spool(io.BytesIO(), prompts=3, dimensions=2)
-    spool.fill([(2, states), (1, states[:0]), (0, states[1:])])
-    np.testing.assert_allclose(spool[2], states, rtol=2**-8)
-    assert (len(spool[0]), len(spool[1])) == (1, 0)
+    cache = StateCache(io.BytesIO(), prompts=3, dimensions=2)
+    cache.fill([(2, states), (1, states[:0]), (0, states[1:])])
+    np.testing.assert_allclose(cache[2], states, rtol=2**-8)
+    assert (len(cache[0]), len(cache[1])) == (1, 0)
 
 
 def test_streaming_takes_a_fraction_of_the_corpus_in_memory(tmp_path):
     states = np.ones((200, 64), np.float32)
     with (tmp_path / "spool").open("w+b") as file:
-        spool = Spool(file, prompts=1500, dimensions=64)
+        cache = StateCache(file, prompts=1500, dimensions=64)
         tracemalloc.start()
-        spool.fill((place, states * place) for place in range(1500))
-        batch = next(spool.batches(np.arange(1500), BATCH_TOKENS, np.random.default_rng(0)))
+        cache.fill((place, states * place) for place in range(1500))
+        batch = next(cache.batches(np.arange(1500), BATCH_TOKENS, np.random.default_rng(0)))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < 1500 * states.nbytes / 5

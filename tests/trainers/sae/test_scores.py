@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from gateway_plugin.profiles.dictionary import pool
+from gateway_plugin.profiles.dictionary import mean_pool
 from trainers.sae.scores import across_benchmarks, coverage, performance
 
 # Items 0 and 1 are one benchmark, and items 2 and 3 another.
@@ -11,7 +11,7 @@ BENCHMARKS = np.array([0, 0, 1, 1])
 
 
 def test_an_item_has_the_mean_of_its_tokens_activations():
-    assert pool(np.array([[4.0, 0, 0], [0, 0, 0]])).tolist() == [2, 0, 0]
+    assert mean_pool(np.array([[4.0, 0, 0], [0, 0, 0]])).tolist() == [2, 0, 0]
 
 
 def test_coverage_is_a_concepts_total_over_the_average_concepts():

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from gateway_plugin.learning.records import Record, Served
-from trainers.traffic.changepoints import find_falls
+from trainers.traffic.changepoints import find_changepoints
 from trainers.traffic.evidence import observations
 
 
@@ -21,15 +21,15 @@ def scores(key, *chances):
 
 
 def test_a_fall_is_dated():
-    assert find_falls(scores("app", 0.7, 0.3)) == {"large": pytest.approx(300, abs=25)}
+    assert find_changepoints(scores("app", 0.7, 0.3)) == {"large": pytest.approx(300, abs=25)}
 
 
 @pytest.mark.parametrize("chances", [[0.5] * 20, [0.4, 0.8]], ids=["harsh", "rising"])
 def test_steady_or_rising_scores_are_no_fall(chances):
-    assert not find_falls(scores("app", *chances))
+    assert not find_changepoints(scores("app", *chances))
 
 
 def test_one_key_cannot_declare_a_fall_that_another_does_not_see():
     fallen = scores("liar", 0.7, 0.0)
-    assert not find_falls(fallen + scores("app", 0.7, 0.7))
-    assert find_falls(fallen + scores("app", 0.7, 0.7) + scores("third", 0.7, 0.2))
+    assert not find_changepoints(fallen + scores("app", 0.7, 0.7))
+    assert find_changepoints(fallen + scores("app", 0.7, 0.7) + scores("third", 0.7, 0.2))

@@ -11,7 +11,7 @@ from gateway_plugin.learning import records
 from gateway_plugin.learning.records import Judged, Served
 from gateway_plugin.storage.opening import open_database
 from tests.support.routing import OFFERS, SKILLS, evidence, write_prices, write_scores
-from trainers.traffic.promotion import Showing, fault
+from trainers.traffic.promotion import Performance, regression
 
 FALLEN = SKILLS | {"counter": (0.05, 0.1, 0.3)}
 SLANDER = SKILLS | {"big": (0, 0, 0), "counter": (0, 1, 1), "poet": (1, 0, 1)}
@@ -108,8 +108,8 @@ def test_options_that_do_not_go_together(assay, options, said):
     ],
 )
 def test_what_counts_as_worse(quality, cost, said):
-    assert fault(Showing(0.8, 1.0), Showing(quality, cost), promised=0.75) == said
+    assert regression(Performance(0.8, 1.0), Performance(quality, cost), promised=0.75) == said
 
 
 def test_more_quality_may_cost_more_while_the_dials_promise_is_unmet():
-    assert not fault(Showing(0.7, 1.0), Showing(0.8, 2.0), promised=0.75)
+    assert not regression(Performance(0.7, 1.0), Performance(0.8, 2.0), promised=0.75)

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gateway_plugin.errors import InvalidInput, Unavailable
+from trainers.benchmark_agent.candidates import Candidate, Key, candidate_items
 from trainers.benchmark_agent.draft import Draft
-from trainers.benchmark_agent.executor.duplicates import Seen
-from trainers.benchmark_agent.executor.making import make
+from trainers.benchmark_agent.executor.duplicates import DuplicateFilter
+from trainers.benchmark_agent.executor.item import build_item
 from trainers.benchmark_agent.plan import Plan, Subtask
 from trainers.benchmark_agent.planner.allocation import allocate
 from trainers.benchmark_agent.pool import Pool
-from trainers.benchmark_agent.supply import Blank, Key, supply
 from trainers.benchmark_agent.tools import TOOLS
-from trainers.benchmark_agent.tools.tool import Rejected, Workshop
+from trainers.benchmark_agent.tools.tool import Rejected, ToolRuntime
 from trainers.llm import CallFailed, Client, map_calls
 
 # An LLM whose items nearly all fail would otherwise be paid to work through the whole pool.
@@ -23,7 +23,7 @@ _FREE_TRIES = 8
 
 
 @dataclass
-class Built:
+class BuildResult:
     """`items` are by subtask, and `rejections` by cause."""
 
     items: dict[str, list[Draft]]
@@ -39,19 +39,19 @@ class Built:
 
 async def build_items(
     plan: Plan, pool: Pool, scratch: Path, seed: int, llm: Client | None
-) -> Built:
+) -> BuildResult:
     """Exactly the plan's quotas, or an error that says why they cannot be met."""
     if llm is None:
         _refuse_llm_tools(plan)
     subtasks = {one.name: one for one in plan.subtasks}
-    unused = {name: supply(one, one.sources, pool, seed) for name, one in subtasks.items()}
-    built, seen = Built({name: [] for name in subtasks}), Seen()
+    unused = {name: candidate_items(one, one.sources, pool, seed) for name, one in subtasks.items()}
+    built, seen = BuildResult({name: [] for name in subtasks}), DuplicateFilter()
 
-    async def attempt(job: tuple[Subtask, Blank]) -> Draft | Rejected:
-        subtask, blank = job
+    async def attempt(job: tuple[Subtask, Candidate]) -> Draft | Rejected:
+        subtask, candidate = job
         try:
-            return await make(
-                blank, subtask, Workshop(pool, subtask.description, scratch, seed, llm)
+            return await build_item(
+                candidate, subtask, ToolRuntime(pool, subtask.description, scratch, seed, llm)
             )
         except Rejected as rejection:
             return rejection
@@ -75,11 +75,11 @@ async def build_items(
 
 
 def _next_jobs(
-    subtasks: dict[str, Subtask], unused: dict[str, dict[Key, Blank]], built: Built
-) -> list[tuple[Subtask, Blank]]:
+    subtasks: dict[str, Subtask], unused: dict[str, dict[Key, Candidate]], built: BuildResult
+) -> list[tuple[Subtask, Candidate]]:
     """Allocate what is still needed from what is still unused, and mark that as used."""
     needs = {name: one.quota - len(built.items[name]) for name, one in subtasks.items()}
-    allocation = allocate(needs, {name: list(blanks) for name, blanks in unused.items()})
+    allocation = allocate(needs, {name: list(candidates) for name, candidates in unused.items()})
     if allocation.shortfalls:
         so_far = f"after {len(built.drafts)} were built and others rejected ({built.causes()}), "
         raise InvalidInput(
@@ -88,9 +88,9 @@ def _next_jobs(
         )
     taken = [(name, key) for name, keys in allocation.taken.items() for key in keys]
     jobs = [(subtasks[name], unused[name][key]) for name, key in taken]
-    for blanks in unused.values():
+    for candidates in unused.values():
         for _, key in taken:
-            blanks.pop(key, None)
+            candidates.pop(key, None)
     return jobs
 
 

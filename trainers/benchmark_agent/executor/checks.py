@@ -10,14 +10,14 @@ from PIL import Image
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.plan import Goal
 from trainers.benchmark_agent.tools.choices import lists_its_options, opposites
-from trainers.grading.extraction import affirms, words
+from trainers.grading.extraction import mentions, words
 from trainers.llm.messages import IMAGE_TYPES
 
 _CUES = {"answer", "solution", "hint", "key", "result", "spoiler", "correct", "ans"}
 _CUE_REACH = 5
 _CLAUSE_END = re.compile(r"(?<=[.?!,])\s+|\n")
 # A few words after the question mark, or in brackets at the very end.
-_AFTERTHOUGHT = re.compile(r"(?<=[?=])(?: +[^\s?=]+){1,5}$|(?<= )\[[\w$.,%-]+\]$")
+_TRAILING_WORDS = re.compile(r"(?<=[?=])(?: +[^\s?=]+){1,5}$|(?<= )\[[\w$.,%-]+\]$")
 
 
 class Fault(StrEnum):
@@ -31,7 +31,7 @@ class Fault(StrEnum):
 def fault_of(draft: Draft) -> Fault | None:
     if draft.file and not readable(draft.file):
         return Fault.MISSING_MEDIA
-    if draft.choices and plain(draft.answer) not in map(plain, draft.choices):
+    if draft.choices and normalized(draft.answer) not in map(normalized, draft.choices):
         return Fault.KEY_NOT_AN_OPTION
     if distinct_choices(draft) != draft.choices:
         return Fault.DUPLICATE_OPTIONS
@@ -47,19 +47,19 @@ def has_form(draft: Draft, goal: Goal) -> bool:
     return draft.modality == goal.modality and fits.get(goal.answer_type, True)
 
 
-def plain(option: str) -> str:
+def normalized(option: str) -> str:
     return " ".join(option.casefold().split()).removesuffix(".")
 
 
 def distinct_choices(draft: Draft) -> tuple[str, ...]:
     """The key as it is spelt, and one of each other option that is not itself a right answer."""
-    right = set(map(plain, draft.accepted))
+    right = set(map(normalized, draft.accepted))
     kept: dict[str, str] = {}
     for option in draft.choices:
-        if plain(option) == plain(draft.answer):
-            kept.setdefault(plain(option), draft.answer)
-        elif plain(option) not in right:
-            kept.setdefault(plain(option), option)
+        if normalized(option) == normalized(draft.answer):
+            kept.setdefault(normalized(option), draft.answer)
+        elif normalized(option) not in right:
+            kept.setdefault(normalized(option), option)
     return tuple(kept.values())
 
 
@@ -82,15 +82,15 @@ def _leaks(draft: Draft) -> bool:
     whole = draft.spoken or f"{draft.context}\n{draft.question}"
     if lists_its_options(draft):
         return _points_at_letter(whole, key[0].upper())
-    if any(_announces(clause, key, draft) for clause in _CLAUSE_END.split(whole)):
+    if any(_states_answer(clause, key, draft) for clause in _CLAUSE_END.split(whole)):
         return True
     question = draft.source.question if draft.spoken else draft.question
     # A number or a yes in the question is usually one of its givens, unless it is tacked on.
     if _is_common(draft):
-        afterthought = _AFTERTHOUGHT.search(question)
-        question = afterthought[0] if afterthought else ""
+        trailing = _TRAILING_WORDS.search(question)
+        question = trailing[0] if trailing else ""
     said = words(question)
-    return affirms(said, key) and "or" not in said and not _names_a_rival(said, draft)
+    return mentions(said, key) and "or" not in said and not _names_another_option(said, draft)
 
 
 def _points_at_letter(text: str, letter: str) -> bool:
@@ -100,12 +100,12 @@ def _points_at_letter(text: str, letter: str) -> bool:
     return len(marked) > 1 or bool(re.search(cued, text))
 
 
-def _announces(clause: str, key: list[str], draft: Draft) -> bool:
+def _states_answer(clause: str, key: list[str], draft: Draft) -> bool:
     said = words(clause)
-    for place, word in enumerate(said):
+    for index, word in enumerate(said):
         if word in _CUES and (word in ("answer", "hint") or ":" in clause or len(said) < 12):
-            following = said[place + 1 : place + _CUE_REACH + len(key)]
-            if affirms(following, key) and not _names_a_rival(following, draft):
+            following = said[index + 1 : index + _CUE_REACH + len(key)]
+            if mentions(following, key) and not _names_another_option(following, draft):
                 return True
     return False
 
@@ -115,7 +115,7 @@ def _is_common(draft: Draft) -> bool:
     return numeric or bool(opposites(draft))
 
 
-def _names_a_rival(said: list[str], draft: Draft) -> bool:
+def _names_another_option(said: list[str], draft: Draft) -> bool:
     key = words(draft.answer)
-    rivals = opposites(draft) or (() if _is_common(draft) else draft.choices)
-    return any(affirms(said, rival) and not affirms(key, rival) for rival in map(words, rivals))
+    others = opposites(draft) or (() if _is_common(draft) else draft.choices)
+    return any(mentions(said, other) and not mentions(key, other) for other in map(words, others))

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from gateway_plugin.artifacts.artifact import checksum
 from trainers.benchmark_agent.draft import Draft
-from trainers.benchmark_agent.executor.checks import plain
+from trainers.benchmark_agent.executor.checks import normalized
 
 _SAME_FROM = 0.7
 
@@ -13,27 +13,27 @@ _SAME_FROM = 0.7
 Shingles = frozenset[int]
 
 
-class Seen:
+class DuplicateFilter:
     def __init__(self) -> None:
         self._texts: set[tuple[str, ...]] = set()
         self._numbers: dict[tuple[int, str, str], int] = defaultdict(itertools.count().__next__)
-        self._holders: dict[tuple[str, str, int], list[tuple[Shingles, ...]]] = {}
+        self._by_shingle: dict[tuple[str, str, int], list[tuple[Shingles, ...]]] = {}
 
     def admit(self, draft: Draft) -> bool:
         """Remember the draft, unless it repeats one that was admitted."""
         # The source's file, since two copies of one picture differ once noise is added.
         media = checksum(draft.source.file) if draft.source.file else ""
-        parts = [plain(draft.spoken or draft.question), plain(draft.context)]
-        text = (media, *parts, *sorted(map(plain, draft.source.choices)))
+        parts = [normalized(draft.spoken or draft.question), normalized(draft.context)]
+        text = (media, *parts, *sorted(map(normalized, draft.source.choices)))
         shingles = tuple(itertools.starmap(self._shingles, enumerate(parts)))
-        answer = plain(draft.answer)
-        keys = [(media, answer, number) for number in _newest(shingles)]
-        alike = {other for key in keys for other in self._holders.get(key, ())}
+        answer = normalized(draft.answer)
+        keys = [(media, answer, number) for number in _prefix(shingles)]
+        alike = {other for key in keys for other in self._by_shingle.get(key, ())}
         if text in self._texts or any(all(map(_near, shingles, other)) for other in alike):
             return False
         self._texts.add(text)
         for key in keys:
-            self._holders.setdefault(key, []).append(shingles)
+            self._by_shingle.setdefault(key, []).append(shingles)
         return True
 
     def _shingles(self, part: int, text: str) -> Shingles:
@@ -41,7 +41,7 @@ class Seen:
         return frozenset(self._numbers[part, *pair] for pair in itertools.pairwise(tokens))
 
 
-def _newest(parts: tuple[Shingles, ...]) -> list[int]:
+def _prefix(parts: tuple[Shingles, ...]) -> list[int]:
     """Two near drafts always share one of these, so no other pair need be compared.
 
     This is the prefix filter of Chaudhuri et al. (2006). The last met tend to be the rarest.

@@ -7,12 +7,12 @@ from pydantic import BaseModel, Field, ValidationInfo, model_validator
 
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.network.rewards.payouts import apportion
-from trainers.benchmark_agent.asking import prompt
+from trainers.benchmark_agent.candidates import candidate_items
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.plan import Goal, Plan, Ratings, Source, Step, Subtask
 from trainers.benchmark_agent.planner.allocation import allocate
 from trainers.benchmark_agent.planner.search import Match, Search
-from trainers.benchmark_agent.supply import supply
+from trainers.benchmark_agent.prompts import prompt
 from trainers.benchmark_agent.tools import catalogue
 from trainers.llm import CallFailed, Client
 from trainers.reports.progress import note
@@ -138,7 +138,7 @@ class Planner:
             )
             if min(drafted.ratings.model_dump().values()) < _LEAST_RATING:
                 reasons.append(f"{match.dataset}: {drafted.reason[:200]!r}")
-            elif not supply(goal, [source], self._pool, self._seed):
+            elif not candidate_items(goal, [source], self._pool, self._seed):
                 reasons.append(f"{match.dataset}: the steps do not end in {goal.modality}")
             else:
                 sources.append(source)
@@ -160,7 +160,7 @@ class Planner:
         self, grounded: Mapping[Proposal, Sequence[Source]], size: int
     ) -> dict[str, int]:
         wanted = {
-            goal.name: list(supply(goal, sources, self._pool, self._seed))
+            goal.name: list(candidate_items(goal, sources, self._pool, self._seed))
             for goal, sources in grounded.items()
         }
         if (total := len({key for keys in wanted.values() for key in keys})) < size:

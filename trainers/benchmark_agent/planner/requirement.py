@@ -37,7 +37,7 @@ def _pattern(*alternatives: str) -> re.Pattern[str]:
 
 
 @dataclass(frozen=True)
-class Wish:
+class Requirement:
     """A requirement, or one clause of it."""
 
     text: str
@@ -69,8 +69,9 @@ class Wish:
     def wants_choices(self) -> bool:
         return self._says(_CHOICES)
 
-    def clauses(self) -> list["Wish"]:
-        return [Wish(part.strip()) for part in re.split(_CLAUSE_END, self.text) if part.strip()]
+    def clauses(self) -> list["Requirement"]:
+        parts = map(str.strip, re.split(_CLAUSE_END, self.text))
+        return [Requirement(part) for part in parts if part]
 
     def variants(self, source: str) -> list[tuple[Step, ...]]:
         """The steps for a source of this modality: one list for each degradation that is named."""

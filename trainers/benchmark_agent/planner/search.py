@@ -84,7 +84,7 @@ class Search:
         """The items that are themselves about the topic. This reads the whole pool."""
         found: dict[str, dict[str, float]] = defaultdict(dict)
         for dataset in self._having(modalities):
-            texts = [_gist(item) for item in dataset.items]
+            texts = [_search_text(item) for item in dataset.items]
             if texts[0] not in self._vectors:
                 note(f"Searching the {len(texts):,} items of {dataset.name}")
             for item, near in zip(dataset.items, self._similarities(topic, texts), strict=True):
@@ -111,7 +111,7 @@ def relevant(matches: Sequence[Match]) -> list[Match]:
     return [match for match in matches if match.similarity >= max(RELEVANT, _NEAR_THE_BEST * best)]
 
 
-def _gist(item: Question) -> str:
+def _search_text(item: Question) -> str:
     """What a picture or a recording is of shows only in its answer."""
     if item.file:
         return f"{item.answers[0]}. {as_words(subset_of(item))}"

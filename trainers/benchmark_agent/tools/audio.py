@@ -16,7 +16,7 @@ from pydantic import Field
 from gateway_plugin.errors import Unavailable
 from gateway_plugin.numeric.arrays import Floats
 from trainers.benchmark_agent.draft import Draft
-from trainers.benchmark_agent.tools.tool import Rejected, Tool, Workshop
+from trainers.benchmark_agent.tools.tool import Rejected, Tool, ToolRuntime
 
 WHISPER = "openai/whisper-base"
 _WHISPER_RATE = 16_000
@@ -28,7 +28,7 @@ class TextToSpeech(Tool):
 
     takes, gives = "text", "audio"
 
-    async def apply(self, draft: Draft, workshop: Workshop) -> Draft:
+    async def apply(self, draft: Draft, runtime: ToolRuntime) -> Draft:
         if not (program := shutil.which("espeak-ng")):
             raise Unavailable("text_to_speech needs the program espeak-ng on PATH")
         spoken = "\n".join(filter(None, (draft.context, draft.question)))
@@ -41,7 +41,7 @@ class TextToSpeech(Tool):
         )
         if said.returncode or not said.stdout:
             raise Rejected("espeak-ng could not read it")
-        file = _keep(workshop, *soundfile.read(io.BytesIO(said.stdout)))
+        file = _save_wav(runtime, *soundfile.read(io.BytesIO(said.stdout)))
         return replace(draft, question=_LISTEN, context="", spoken=spoken, file=file)
 
 
@@ -50,7 +50,7 @@ class SpeechToText(Tool):
 
     takes, gives = "audio", "text"
 
-    async def apply(self, draft: Draft, workshop: Workshop) -> Draft:
+    async def apply(self, draft: Draft, runtime: ToolRuntime) -> Draft:
         from scipy.signal import resample_poly
 
         samples, rate = soundfile.read(draft.file, dtype="float32", always_2d=True)
@@ -68,17 +68,17 @@ class AddNoise(Tool):
 
     snr_db: float = Field(default=10, ge=-5, le=40)
 
-    async def apply(self, draft: Draft, workshop: Workshop) -> Draft:
+    async def apply(self, draft: Draft, runtime: ToolRuntime) -> Draft:
         samples, rate = soundfile.read(draft.file)
         spread = np.sqrt(np.mean(samples**2) / 10 ** (self.snr_db / 10))
-        noisy = workshop.chance(draft).normal(samples, spread)
-        return replace(draft, file=_keep(workshop, noisy / max(1, np.abs(noisy).max()), rate))
+        noisy = runtime.rng(draft).normal(samples, spread)
+        return replace(draft, file=_save_wav(runtime, noisy / max(1, np.abs(noisy).max()), rate))
 
 
-def _keep(workshop: Workshop, samples: Floats, rate: int) -> Path:
+def _save_wav(runtime: ToolRuntime, samples: Floats, rate: int) -> Path:
     saved = io.BytesIO()
     soundfile.write(saved, samples, rate, format="WAV", subtype="PCM_16")
-    return workshop.keep(saved.getvalue(), ".wav")
+    return runtime.save_media(saved.getvalue(), ".wav")
 
 
 @functools.cache

@@ -10,8 +10,8 @@ from pydantic import Field
 
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.pool import subset_of
-from trainers.benchmark_agent.tools.tool import Rejected, Tool, Workshop
-from trainers.grading.extraction import affirms, words
+from trainers.benchmark_agent.tools.tool import Rejected, Tool, ToolRuntime
+from trainers.grading.extraction import mentions, words
 from trainers.readers.rows import as_text
 
 _OPPOSITES = (("yes", "no"), ("true", "false"), ("valid", "invalid"), ("comply", "refuse"))
@@ -36,20 +36,20 @@ class AddChoices(Tool):
 
     count: int = Field(default=4, ge=2, le=10)
 
-    async def apply(self, draft: Draft, workshop: Workshop) -> Draft:
+    async def apply(self, draft: Draft, runtime: ToolRuntime) -> Draft:
         if draft.choices or lists_its_options(draft):
             return draft
         if pair := opposites(draft):
             other = pair[1 - pair.index(draft.answer.lower())]
             cased = other.capitalize() if draft.answer[0].isupper() else other
             return replace(draft, choices=(draft.answer, cased))
-        chance = workshop.chance(draft)
+        rng = runtime.rng(draft)
         if _NUMBER.fullmatch(draft.answer):
-            return replace(draft, choices=_numbers(draft.answer, self.count, chance))
+            return replace(draft, choices=_numbers(draft.answer, self.count, rng))
         choices, right = [draft.answer], list(map(words, draft.accepted))
-        for candidate in _look_alikes(draft, workshop, chance):
+        for candidate in _distractors(draft, runtime, rng):
             said = words(candidate)
-            overlaps = any(affirms(said, one) or affirms(one, said) for one in right)
+            overlaps = any(mentions(said, one) or mentions(one, said) for one in right)
             if not overlaps and all(candidate.casefold() != one.casefold() for one in choices):
                 choices.append(candidate)
             if len(choices) == self.count:
@@ -60,19 +60,19 @@ class AddChoices(Tool):
 class ShuffleChoices(Tool):
     """Put the options in a random order."""
 
-    async def apply(self, draft: Draft, workshop: Workshop) -> Draft:
+    async def apply(self, draft: Draft, runtime: ToolRuntime) -> Draft:
         if any(re.search(r"of the above|\bboth [A-Z] and [A-Z]\b", one) for one in draft.choices):
             return draft
-        order = workshop.chance(draft).permutation(len(draft.choices))
-        return replace(draft, choices=tuple(draft.choices[place] for place in order))
+        order = runtime.rng(draft).permutation(len(draft.choices))
+        return replace(draft, choices=tuple(draft.choices[index] for index in order))
 
 
-def _numbers(answer: str, count: int, chance: np.random.Generator) -> tuple[str, ...]:
+def _numbers(answer: str, count: int, rng: np.random.Generator) -> tuple[str, ...]:
     """Evenly spaced and as round as the key, which is as often the least or greatest as not."""
     key = Decimal(answer.replace(",", ""))
     unit = Decimal(1).scaleb(int((key if "." in answer else key.normalize()).as_tuple().exponent))
-    step = unit * max(1, round(abs(key) / unit * Decimal(chance.uniform(0.05, 0.2))))
-    below = int(chance.integers(count))
+    step = unit * max(1, round(abs(key) / unit * Decimal(rng.uniform(0.05, 0.2))))
+    below = int(rng.integers(count))
     if key >= 0:
         below = min(below, int(key / step))
     form = ",f" if "," in answer else "f"
@@ -80,22 +80,22 @@ def _numbers(answer: str, count: int, chance: np.random.Generator) -> tuple[str,
     return (answer, *others)
 
 
-def _look_alikes(draft: Draft, workshop: Workshop, chance: np.random.Generator) -> Iterator[str]:
+def _distractors(draft: Draft, runtime: ToolRuntime, rng: np.random.Generator) -> Iterator[str]:
     """The item's known wrong answers, and then its neighbours' keys, the most alike first."""
     wrong = draft.source.row.nested("incorrect")
     if isinstance(wrong, list):
         yield from filter(None, map(as_text, wrong))
         return
-    neighbours = workshop.pool[draft.dataset].subsets[subset_of(draft.source)]
-    drawn = [neighbours[place] for place in chance.permutation(len(neighbours))[:200]]
+    neighbours = runtime.pool[draft.dataset].subsets[subset_of(draft.source)]
+    drawn = [neighbours[index] for index in rng.permutation(len(neighbours))[:200]]
 
     def form(text: str) -> tuple[object, ...]:
         return bool(re.search(r"\d", text)), text[0].isupper(), len(text.split()).bit_length()
 
-    def unlikeness(text: str) -> tuple[bool, ...]:
+    def distance(text: str) -> tuple[bool, ...]:
         return tuple(a != b for a, b in zip(form(text), form(draft.answer), strict=True))
 
     keys = (
         item.answers[0] for item in drawn if item.question != draft.source.question or item.file
     )
-    yield from sorted(keys, key=unlikeness)
+    yield from sorted(keys, key=distance)

@@ -9,7 +9,7 @@ from PIL import Image, ImageEnhance, ImageFilter
 from pydantic import Field
 
 from trainers.benchmark_agent.draft import Draft
-from trainers.benchmark_agent.tools.tool import Tool, Workshop
+from trainers.benchmark_agent.tools.tool import Tool, ToolRuntime
 
 Degradation = Literal["blur", "noise", "low_resolution", "jpeg", "dark"]
 
@@ -22,21 +22,21 @@ class DegradeImage(Tool):
     kind: Degradation = "blur"
     strength: float = Field(default=0.5, gt=0, le=1)
 
-    async def apply(self, draft: Draft, workshop: Workshop) -> Draft:
+    async def apply(self, draft: Draft, runtime: ToolRuntime) -> Draft:
         assert draft.file
         with Image.open(draft.file) as opened:
             image = opened.convert("L" if opened.mode == "L" else "RGB")
         saved = io.BytesIO()
-        self._degrade(image, workshop.chance(draft)).save(saved, "PNG")
-        return replace(draft, file=workshop.keep(saved.getvalue(), ".png"))
+        self._degrade(image, runtime.rng(draft)).save(saved, "PNG")
+        return replace(draft, file=runtime.save_media(saved.getvalue(), ".png"))
 
-    def _degrade(self, image: Image.Image, chance: np.random.Generator) -> Image.Image:
+    def _degrade(self, image: Image.Image, rng: np.random.Generator) -> Image.Image:
         match self.kind:
             case "blur":
                 radius = self.strength * max(2.0, min(image.size) / 60)
                 return image.filter(ImageFilter.GaussianBlur(radius))
             case "noise":
-                noisy = chance.normal(np.asarray(image), 60 * self.strength)
+                noisy = rng.normal(np.asarray(image), 60 * self.strength)
                 return Image.fromarray(noisy.clip(0, 255).astype(np.uint8))
             case "low_resolution":
                 factor = 1 + self.strength * max(2.0, min(image.size) / 40)

@@ -19,7 +19,7 @@ class Rejected(Exception):
 
 
 @dataclass(frozen=True)
-class Workshop:
+class ToolRuntime:
     """`purpose` is the subtask's description. Media is written under `scratch`."""
 
     pool: Pool
@@ -28,12 +28,12 @@ class Workshop:
     seed: int
     llm: Client | None
 
-    def chance(self, draft: Draft) -> np.random.Generator:
+    def rng(self, draft: Draft) -> np.random.Generator:
         """The same on every run, so that a resumed one asks exactly what is already paid for."""
         name = repr((self.seed, draft.dataset, draft.source.id, draft.steps))
         return np.random.default_rng(list(hashlib.sha256(name.encode()).digest()))
 
-    def keep(self, media: bytes, suffix: str) -> Path:
+    def save_media(self, media: bytes, suffix: str) -> Path:
         path = self.scratch / media_name(media, suffix)
         path.write_bytes(media)
         return path
@@ -52,4 +52,4 @@ class Tool(Section, ABC):
     needs_llm: ClassVar[bool] = False
 
     @abstractmethod
-    async def apply(self, draft: Draft, workshop: Workshop) -> Draft: ...
+    async def apply(self, draft: Draft, runtime: ToolRuntime) -> Draft: ...

@@ -6,10 +6,10 @@ import numpy as np
 
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.numeric.arrays import Bools, Floats
-from trainers.mirt.bank import Bank, BankItem
-from trainers.mirt.parameters import Gaussians, Logits, chances_at
+from trainers.mirt.bank import BankItem, ItemBank
+from trainers.mirt.flagged_items import usable_items
+from trainers.mirt.parameters import Gaussians, Logits, probabilities_at
 from trainers.mirt.placement import place_models
-from trainers.mirt.suspects import sound_items
 from trainers.readers.evidence import Evidence
 from trainers.readers.rows import listed
 from trainers.reports.progress import note
@@ -28,7 +28,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Newcomer:
+class NewModel:
     """`score` is the mean that it would get on all of the items; `benchmarks` has each one's."""
 
     model: str
@@ -39,7 +39,7 @@ class Newcomer:
     next_items: list[BankItem]
 
 
-def answers_on(bank: Bank, evidence: Evidence) -> dict[str, Floats]:
+def answers_on(bank: ItemBank, evidence: Evidence) -> dict[str, Floats]:
     """Each model's scores on the bank's items, with NaN for those that it was not asked."""
     rows = bank.rows_of((item.id, item.prompt) for item in evidence.items)
     known = rows >= 0
@@ -55,19 +55,19 @@ def answers_on(bank: Bank, evidence: Evidence) -> dict[str, Floats]:
     return dict(zip(evidence.models, scores.T, strict=True))
 
 
-def place_newcomers(bank: Bank, answers: dict[str, Floats], upcoming: int) -> list[Newcomer]:
-    """Each is given its `upcoming` most informative items."""
-    sound = sound_items(bank)
-    return [_newcomer(bank, name, scores, sound, upcoming) for name, scores in answers.items()]
+def estimate_new_models(bank: ItemBank, answers: dict[str, Floats], count: int) -> list[NewModel]:
+    """Each is given its `count` most informative items."""
+    usable = usable_items(bank)
+    return [_new_model(bank, name, scores, usable, count) for name, scores in answers.items()]
 
 
-def _newcomer(bank: Bank, name: str, scores: Floats, sound: Bools, upcoming: int) -> Newcomer:
+def _new_model(bank: ItemBank, name: str, scores: Floats, usable: Bools, count: int) -> NewModel:
     posterior = place_models(bank.fit.items.mean, scores[:, None])
     mode, margin = posterior.mean[0], _TWO_SIDED_95 * posterior.standard_error[0]
     bounds = np.column_stack([mode, mode - margin, mode + margin]).tolist()
     totals = _drawn_totals(bank, posterior, scores)
-    rows = next_items(bank.fit.items, posterior, sound & np.isnan(scores), upcoming)
-    return Newcomer(
+    rows = next_items(bank.fit.items, posterior, usable & np.isnan(scores), count)
+    return NewModel(
         name,
         int(np.count_nonzero(~np.isnan(scores))),
         {name: Estimate(*three) for name, three in zip(bank.ability_names, bounds, strict=True)},
@@ -92,15 +92,15 @@ def next_items(items: Gaussians, posterior: Gaussians, unasked: Bools, count: in
     return rows
 
 
-def _drawn_totals(bank: Bank, posterior: Gaussians, scores: Floats) -> dict[str, Floats]:
+def _drawn_totals(bank: ItemBank, posterior: Gaussians, scores: Floats) -> dict[str, Floats]:
     """Plausible totals on each benchmark: the answers given, and chance on the rest."""
     rng = np.random.default_rng(0)
     abilities = rng.multivariate_normal(posterior.mean[0], posterior.covariance[0], _DRAWS)
     totals = {}
     for name, rows in bank.benchmarks.items():
-        chances = chances_at(bank.fit.items.mean[rows[np.isnan(scores[rows])]], abilities)
-        luck = rng.normal(chances.sum(axis=0), np.sqrt(np.sum(chances * (1 - chances), axis=0)))
-        totals[name] = np.nansum(scores[rows]) + np.clip(luck, 0, len(chances))
+        passing = probabilities_at(bank.fit.items.mean[rows[np.isnan(scores[rows])]], abilities)
+        drawn = rng.normal(passing.sum(axis=0), np.sqrt(np.sum(passing * (1 - passing), axis=0)))
+        totals[name] = np.nansum(scores[rows]) + np.clip(drawn, 0, len(passing))
     return totals
 
 

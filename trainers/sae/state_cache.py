@@ -12,7 +12,7 @@ _BUFFER_TOKENS = 2**14
 _TOKENS_A_DRAW = 16
 
 
-class Spool:
+class StateCache:
     """Keeps the upper half of each float32, which is a bfloat16: float16 overflows on some LLMs."""
 
     def __init__(self, file: IO[bytes], prompts: int, dimensions: int) -> None:
@@ -23,16 +23,16 @@ class Spool:
 
     def fill(self, states: Iterable[tuple[int, Floats]]) -> None:
         with progress("reading prompts", len(self.lengths)) as advance:
-            for place, rows in states:
-                self.offsets[place], self.lengths[place] = self._file.tell(), len(rows)
+            for index, rows in states:
+                self.offsets[index], self.lengths[index] = self._file.tell(), len(rows)
                 rounded = rows.astype(np.float32).view(np.uint32) + 0x8000
                 self._file.write((rounded >> 16).astype(np.uint16).tobytes())
                 advance(1)
 
-    def __getitem__(self, place: int) -> Floats:
-        self._file.seek(self.offsets[place])
+    def __getitem__(self, index: int) -> Floats:
+        self._file.seek(self.offsets[index])
         halves = np.frombuffer(
-            self._file.read(self.lengths[place] * self.dimensions * 2), np.uint16
+            self._file.read(self.lengths[index] * self.dimensions * 2), np.uint16
         )
         return (halves.astype(np.uint32) << 16).view(np.float32).reshape(-1, self.dimensions)
 
@@ -44,7 +44,7 @@ class Spool:
         prompts = prompts[self.lengths[prompts] > 0]
         while True:
             chosen = rng.choice(prompts, _BUFFER_TOKENS // _TOKENS_A_DRAW)
-            buffer = np.concatenate([rng.choice(self[place], _TOKENS_A_DRAW) for place in chosen])
+            buffer = np.concatenate([rng.choice(self[index], _TOKENS_A_DRAW) for index in chosen])
             order = rng.permutation(len(buffer))
             for start in range(0, len(order) - size + 1, size):
                 yield buffer[order[start : start + size]]

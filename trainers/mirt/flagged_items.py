@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from gateway_plugin.numeric.arrays import Bools, Ints
-from trainers.mirt.bank import Bank
+from trainers.mirt.bank import ItemBank
 from trainers.mirt.scores import answer_counts, mean_scores
 
 _ONE_SIDED_95 = 1.645
@@ -22,7 +22,7 @@ class Reason(StrEnum):
 
 
 @dataclass(frozen=True)
-class Suspect:
+class FlaggedItem:
     """`slope` is the discrimination along the benchmark's own direction.
 
     The pass rates are those of the quarters of the models that lie farthest along it, either way.
@@ -38,19 +38,19 @@ class Suspect:
     prompt: str
 
 
-def find_suspects(bank: Bank) -> list[Suspect]:
+def flag_items(bank: ItemBank) -> list[FlaggedItem]:
     """The likely wrong keys first, and within a reason the lowest slope first."""
-    found = [suspect for rows in bank.benchmarks.values() for suspect in _among(bank, rows)]
-    return sorted(found, key=lambda suspect: (list(Reason).index(suspect.reason), suspect.slope))
+    found = [flagged for rows in bank.benchmarks.values() for flagged in _flag(bank, rows)]
+    return sorted(found, key=lambda flagged: (list(Reason).index(flagged.reason), flagged.slope))
 
 
-def sound_items(bank: Bank) -> Bools:
+def usable_items(bank: ItemBank) -> Bools:
     """Those that are neither constant nor suspect."""
-    suspect = {one.id for one in find_suspects(bank)}
-    return np.where(bank.constant_items, False, [item.id not in suspect for item in bank.items])
+    flagged = {one.id for one in flag_items(bank)}
+    return np.where(bank.constant_items, False, [item.id not in flagged for item in bank.items])
 
 
-def _among(bank: Bank, rows: Ints) -> Iterator[Suspect]:
+def _flag(bank: ItemBank, rows: Ints) -> Iterator[FlaggedItem]:
     rows = rows[~bank.constant_items[rows]]
     if not len(rows):
         return
@@ -73,4 +73,4 @@ def _among(bank: Bank, rows: Ints) -> Iterator[Suspect]:
             reason = Reason.LIKELY_WRONG_KEY
         item = bank.items[rows[at]]
         slope, spread, strong, weak = (float(one[at]) for one in (along, error, strongest, weakest))
-        yield Suspect(item.id, item.benchmark, reason, slope, spread, strong, weak, item.prompt)
+        yield FlaggedItem(item.id, item.benchmark, reason, slope, spread, strong, weak, item.prompt)

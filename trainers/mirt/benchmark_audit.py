@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.numeric.arrays import Floats, Ints
-from trainers.mirt.bank import Bank, rows_by_name
+from trainers.mirt.bank import ItemBank, rows_by_name
 from trainers.mirt.scores import answer_counts, correlations, mean_scores
 from trainers.readers.rows import listed
 
@@ -17,7 +17,7 @@ _FEWEST_MODELS = 3
 
 
 @dataclass(frozen=True)
-class Signal:
+class BenchmarkAudit:
     """`correlation` is that of the models' mean scores with each ability. `subset` may be empty.
 
     `follows` names the abilities that it clearly correlates with, the closest first. `expected`
@@ -36,7 +36,7 @@ class Signal:
     off_claim: bool = False
 
 
-def read_claims(pairs: Sequence[str], bank: Bank) -> dict[str, str]:
+def read_claims(pairs: Sequence[str], bank: ItemBank) -> dict[str, str]:
     """Each benchmark's label, from `LABEL=BENCHMARK,BENCHMARK` pairs."""
     claims: dict[str, str] = {}
     for pair in pairs:
@@ -52,27 +52,27 @@ def read_claims(pairs: Sequence[str], bank: Bank) -> dict[str, str]:
     return claims
 
 
-def audit_signals(bank: Bank, claims: Mapping[str, str]) -> list[Signal]:
+def audit_benchmarks(bank: ItemBank, claims: Mapping[str, str]) -> list[BenchmarkAudit]:
     """Each benchmark, followed by its subsets."""
-    wholes = {name: _signal(bank, name, "", rows) for name, rows in bank.benchmarks.items()}
-    meanings = _meanings(wholes, claims)
-    signals = []
+    wholes = {name: _audit(bank, name, "", rows) for name, rows in bank.benchmarks.items()}
+    abilities = _label_abilities(wholes, claims)
+    audits = []
     for name, whole in wholes.items():
         rows = bank.benchmarks[name]
         subsets = rows_by_name(bank.items[row].subset for row in rows)
-        parts = [_signal(bank, name, part, rows[at]) for part, at in subsets.items() if part]
+        parts = [_audit(bank, name, part, rows[at]) for part, at in subsets.items() if part]
         split = len({_lead(part) for part in parts if part.follows}) > 1
         claim = claims.get(name, "")
-        claimed = bank.ability_names[meanings[claim]] if claim else ""
-        signals.append(_held_to(replace(whole, mixed=whole.mixed or split), claim, claimed))
+        claimed = bank.ability_names[abilities[claim]] if claim else ""
+        audits.append(_with_claim(replace(whole, mixed=whole.mixed or split), claim, claimed))
         expected = claimed or next(iter(whole.follows), "")
-        signals += [_held_to(part, claim, expected) for part in parts]
-    return signals
+        audits += [_with_claim(part, claim, expected) for part in parts]
+    return audits
 
 
-def followers(bank: Bank) -> dict[str, list[str]]:
+def top_benchmarks(bank: ItemBank) -> dict[str, list[str]]:
     """For each ability, the benchmarks that rise with it more than with any other."""
-    wholes = [_signal(bank, name, "", rows) for name, rows in bank.benchmarks.items()]
+    wholes = [_audit(bank, name, "", rows) for name, rows in bank.benchmarks.items()]
     wholes = [whole for whole in wholes if whole.follows]
     wholes.sort(key=lambda whole: -np.nanmax(whole.correlation))
     return {
@@ -81,7 +81,7 @@ def followers(bank: Bank) -> dict[str, list[str]]:
     }
 
 
-def _signal(bank: Bank, benchmark: str, subset: str, rows: Ints) -> Signal:
+def _audit(bank: ItemBank, benchmark: str, subset: str, rows: Ints) -> BenchmarkAudit:
     scores = bank.scores[rows]
     counts = answer_counts(scores)
     # A mean over a small part of the items says more about the part than about the model.
@@ -94,16 +94,19 @@ def _signal(bank: Bank, benchmark: str, subset: str, rows: Ints) -> Signal:
     least = max(_LEAST_CORRELATION, 2 / np.sqrt(models + 1.5))
     clear = [at for at in np.argsort(-np.abs(found)) if abs(found[at]) >= least]
     follows = [bank.ability_names[at] for at in clear]
-    return Signal(benchmark, subset, len(rows), models, found.tolist(), follows, len(follows) > 1)
+    mixed = len(follows) > 1
+    return BenchmarkAudit(benchmark, subset, len(rows), models, found.tolist(), follows, mixed)
 
 
-def _lead(signal: Signal) -> tuple[int, bool]:
+def _lead(audit: BenchmarkAudit) -> tuple[int, bool]:
     """The closest ability, and whether scores rise with it."""
-    dimension = int(np.nanargmax(np.abs(signal.correlation)))
-    return dimension, signal.correlation[dimension] > 0
+    dimension = int(np.nanargmax(np.abs(audit.correlation)))
+    return dimension, audit.correlation[dimension] > 0
 
 
-def _meanings(wholes: Mapping[str, Signal], claims: Mapping[str, str]) -> dict[str, int]:
+def _label_abilities(
+    wholes: Mapping[str, BenchmarkAudit], claims: Mapping[str, str]
+) -> dict[str, int]:
     """The ability that best explains each label's benchmarks. No two share while any is free."""
     explained: dict[str, Floats] = {}
     for name, label in claims.items():
@@ -117,6 +120,6 @@ def _meanings(wholes: Mapping[str, Signal], claims: Mapping[str, str]) -> dict[s
     return dict(zip(explained, chosen.tolist(), strict=True))
 
 
-def _held_to(signal: Signal, claim: str, expected: str) -> Signal:
-    off = bool(expected and signal.follows and signal.follows[0] != expected)
-    return replace(signal, claim=claim, expected=expected, off_claim=off)
+def _with_claim(audit: BenchmarkAudit, claim: str, expected: str) -> BenchmarkAudit:
+    off = bool(expected and audit.follows and audit.follows[0] != expected)
+    return replace(audit, claim=claim, expected=expected, off_claim=off)

@@ -12,8 +12,8 @@ from pydantic import AfterValidator, BaseModel, StringConstraints, ValidationInf
 
 from trainers.llm import CallFailed, Client, OverBudget, map_calls
 from trainers.reports.progress import note
-from trainers.sae.atlas import Concept
-from trainers.sae.benchmark_gaps import Profile
+from trainers.sae.artifact import Concept
+from trainers.sae.benchmark_gaps import CoverageProfile
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -88,9 +88,9 @@ async def group_themes(client: Client, gaps: Mapping[int, str]) -> list[Theme]:
 
 
 async def pick_in_scope(
-    client: Client, benchmarks: Sequence[Profile], concepts: Sequence[Concept]
-) -> list[Profile]:
-    async def ask(benchmark: Profile) -> Scope:
+    client: Client, benchmarks: Sequence[CoverageProfile], concepts: Sequence[Concept]
+) -> list[CoverageProfile]:
+    async def ask(benchmark: CoverageProfile) -> Scope:
         missing = {number: concepts[number].label for number in benchmark.missing[:MOST_LISTED]}
         if not missing:
             return Scope(in_scope=[])

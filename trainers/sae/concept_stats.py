@@ -10,8 +10,8 @@ from scipy import sparse
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from gateway_plugin.numeric.arrays import Floats, Ints
-from gateway_plugin.profiles.dictionary import pool
-from gateway_plugin.profiles.tokens import Tokens
+from gateway_plugin.profiles.dictionary import mean_pool
+from gateway_plugin.profiles.tokens import TokenizedPrompt
 from trainers.reports.progress import progress
 from trainers.sae.scores import Activations
 
@@ -24,7 +24,7 @@ _FILLER_WEIGHT = 0.05
 
 
 @dataclass(frozen=True)
-class Survey:
+class ConceptStats:
     """`words` has each concept's most telling words, best first."""
 
     activations: Activations
@@ -40,7 +40,7 @@ class _WordTally:
         self._mass = sparse.csr_array((0, width), dtype=np.float32)
         self._pending: list[tuple[Floats, Ints, Ints]] = []
 
-    def add(self, tokens: Tokens, codes: Floats) -> None:
+    def add(self, tokens: TokenizedPrompt, codes: Floats) -> None:
         words = [self._rows.setdefault(word, len(self._rows)) for word in _words(tokens)]
         self._prompts.update(set(words))
         rows = np.array(words, np.int64)
@@ -55,7 +55,7 @@ class _WordTally:
         self._merge()
         words = list(self._rows)
         prompts = np.array([self._prompts[row] for row in range(len(words))])
-        worth = np.array([1 if is_telling(word) else _FILLER_WEIGHT * bool(word) for word in words])
+        worth = np.array([1 if is_content_word(w) else _FILLER_WEIGHT * bool(w) for w in words])
         worth = worth * (prompts >= fewest_prompts)
         rank = sparse.csc_array(self._mass.power(2) * (worth / (prompts + _PRIOR_PROMPTS))[:, None])
         rank.eliminate_zeros()
@@ -72,12 +72,12 @@ class _WordTally:
             self._pending.clear()
 
 
-def survey(
-    prompts: Sequence[Tokens],
+def collect_stats(
+    prompts: Sequence[TokenizedPrompt],
     codes: Iterable[tuple[int, Floats]],
     width: int,
     fewest_prompts: int = 1,
-) -> Survey:
+) -> ConceptStats:
     """`codes` gives each prompt's place and its tokens x concepts, in any order.
 
     A word must occur in `fewest_prompts` to describe a concept.
@@ -85,12 +85,12 @@ def survey(
     tally = _WordTally(width)
     rows = {}
     with progress("finding concepts", len(prompts)) as advance:
-        for place, own in codes:
-            rows[place] = sparse.csr_array(pool(own)[None])
-            tally.add(prompts[place], own)
+        for index, own in codes:
+            rows[index] = sparse.csr_array(mean_pool(own)[None])
+            tally.add(prompts[index], own)
             advance(1)
-    activations = sparse.vstack([rows[place] for place in range(len(prompts))], "csr")
-    return Survey(activations, tally.top_words(fewest_prompts))
+    activations = sparse.vstack([rows[index] for index in range(len(prompts))], "csr")
+    return ConceptStats(activations, tally.top_words(fewest_prompts))
 
 
 def strongest(columns: sparse.csc_array, concept: int, count: int) -> Ints:
@@ -100,7 +100,7 @@ def strongest(columns: sparse.csc_array, concept: int, count: int) -> Ints:
     return rows
 
 
-def _words(tokens: Tokens) -> list[str]:
+def _words(tokens: TokenizedPrompt) -> list[str]:
     """The whole word of each kept token."""
     word_at = [""] * len(tokens.text)
     for word in _WORD.finditer(tokens.text):
@@ -108,5 +108,5 @@ def _words(tokens: Tokens) -> list[str]:
     return [word_at[end - 1] for end in tokens.spans[tokens.kept, 1].tolist()]
 
 
-def is_telling(word: str) -> bool:
+def is_content_word(word: str) -> bool:
     return len(word) > 1 and word.isalpha() and word not in ENGLISH_STOP_WORDS

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from trainers.benchmark_agent.asking import prompt
+from trainers.benchmark_agent.candidates import Candidate
 from trainers.benchmark_agent.draft import Draft
 from trainers.benchmark_agent.executor.checks import (
     Fault,
@@ -15,9 +15,9 @@ from trainers.benchmark_agent.executor.checks import (
     readable,
 )
 from trainers.benchmark_agent.plan import Goal, Step
-from trainers.benchmark_agent.supply import Blank
+from trainers.benchmark_agent.prompts import prompt
 from trainers.benchmark_agent.tools import TOOLS, catalogue
-from trainers.benchmark_agent.tools.tool import Rejected, Workshop
+from trainers.benchmark_agent.tools.tool import Rejected, ToolRuntime
 from trainers.llm import Client
 
 _MOST_STEPS = 10
@@ -48,25 +48,25 @@ class Review(BaseModel):
         return [name for name, passed in self.model_dump().items() if passed is False]
 
 
-async def make(blank: Blank, goal: Goal, workshop: Workshop) -> Draft:
+async def build_item(candidate: Candidate, goal: Goal, runtime: ToolRuntime) -> Draft:
     """A verified item. Raises Rejected, or CallFailed."""
-    draft = blank.draft
+    draft = candidate.draft
     if draft.file and not readable(draft.file):
         raise Rejected(Fault.MISSING_MEDIA)
-    if workshop.llm:
-        draft = await _orchestrate(draft, blank.steps, goal, workshop, workshop.llm)
+    if runtime.llm:
+        draft = await _orchestrate(draft, candidate.steps, goal, runtime, runtime.llm)
     else:
-        for step in blank.steps:
-            draft = await _run(step, draft, workshop)
-    draft = await _run(Step(tool="shuffle_choices"), draft, workshop)
-    return await _verify(draft, goal, workshop)
+        for step in candidate.steps:
+            draft = await _run(step, draft, runtime)
+    draft = await _run(Step(tool="shuffle_choices"), draft, runtime)
+    return await _verify(draft, goal, runtime)
 
 
-async def _run(step: Step, draft: Draft, workshop: Workshop) -> Draft:
+async def _run(step: Step, draft: Draft, runtime: ToolRuntime) -> Draft:
     tool = TOOLS[step.tool].model_validate(step.arguments)
     if tool.takes not in (None, draft.modality):
         raise Rejected(f"{step.tool} takes {tool.takes}")
-    done = await tool.apply(draft, workshop)
+    done = await tool.apply(draft, runtime)
     if done == draft:
         return draft
     settings = tool.model_dump(exclude={"guidance"})
@@ -75,7 +75,7 @@ async def _run(step: Step, draft: Draft, workshop: Workshop) -> Draft:
 
 
 async def _orchestrate(
-    draft: Draft, planned: Sequence[Step], goal: Goal, workshop: Workshop, llm: Client
+    draft: Draft, planned: Sequence[Step], goal: Goal, runtime: ToolRuntime, llm: Client
 ) -> Draft:
     history: list[dict[str, str]] = []
     while len(history) < _MOST_STEPS:
@@ -90,21 +90,21 @@ async def _orchestrate(
         if (step := (await llm.ask_for(Move, asked, max_tokens=256)).step) is None:
             break
         try:
-            draft, result = await _run(step, draft, workshop), "done"
+            draft, result = await _run(step, draft, runtime), "done"
         except Rejected as refusal:
             result = f"refused: {refusal}"
         history.append({"tool": step.tool, "result": result})
     return draft
 
 
-async def _verify(draft: Draft, goal: Goal, workshop: Workshop) -> Draft:
+async def _verify(draft: Draft, goal: Goal, runtime: ToolRuntime) -> Draft:
     if fault_of(draft) is Fault.DUPLICATE_OPTIONS and len(choices := distinct_choices(draft)) > 1:
         draft = replace(draft, choices=choices, steps=(*draft.steps, "repair_options"))
-    fault, advice = await _inspect(draft, goal, workshop.llm)
-    if advice and workshop.llm:
+    fault, advice = await _inspect(draft, goal, runtime.llm)
+    if advice and runtime.llm:
         repair = Step(tool="rewrite_question", arguments={"guidance": advice[:500]})
-        draft = await _run(repair, draft, workshop)
-        fault, _ = await _inspect(draft, goal, workshop.llm)
+        draft = await _run(repair, draft, runtime)
+        fault, _ = await _inspect(draft, goal, runtime.llm)
     if fault:
         raise Rejected(fault)
     return draft
@@ -120,7 +120,7 @@ async def _inspect(draft: Draft, goal: Goal, llm: Client | None) -> tuple[str, s
         return "", ""
     source = Draft.of(draft.dataset, draft.source).fields()
     asked = prompt(_REVIEW, item=draft.fields(), source=source)
-    review = await llm.ask_for(Review, [draft.shown(asked)], max_tokens=512)
+    review = await llm.ask_for(Review, [draft.message(asked)], max_tokens=512)
     if failed := review.failed():
         return f"the LLM's review failed {failed[0]}", f"Mend this: {review.reasoning}"
     return "", ""

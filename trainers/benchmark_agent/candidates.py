@@ -13,12 +13,12 @@ Key = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Blank:
+class Candidate:
     draft: Draft
     steps: tuple[Step, ...]
 
 
-def outcome_of(modality: str, steps: Sequence[Step]) -> str | None:
+def output_modality(modality: str, steps: Sequence[Step]) -> str | None:
     """The modality after these steps, or None if one of them cannot take what it would get."""
     for step in steps:
         tool = TOOLS[step.tool]
@@ -28,14 +28,16 @@ def outcome_of(modality: str, steps: Sequence[Step]) -> str | None:
     return modality
 
 
-def supply(goal: Goal, sources: Sequence[Source], pool: Pool, seed: int) -> dict[Key, Blank]:
+def candidate_items(
+    goal: Goal, sources: Sequence[Source], pool: Pool, seed: int
+) -> dict[Key, Candidate]:
     """A seeded shuffle. An item that several sources offer gets the steps of one, by chance."""
-    blanks = [
-        Blank(Draft.of(source.dataset, item), source.steps)
+    candidates = [
+        Candidate(Draft.of(source.dataset, item), source.steps)
         for source in sources
         for item in source.select(pool)
-        if outcome_of(item.modality, source.steps) == goal.modality
+        if output_modality(item.modality, source.steps) == goal.modality
     ]
-    random.Random(f"{seed} {goal.name}").shuffle(blanks)
+    random.Random(f"{seed} {goal.name}").shuffle(candidates)
     # A file may repeat an id, so the key has the row's place too.
-    return {(blank.draft.source.row.where, blank.draft.source.id): blank for blank in blanks}
+    return {(one.draft.source.row.where, one.draft.source.id): one for one in candidates}

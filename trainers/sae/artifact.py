@@ -18,9 +18,9 @@ from gateway_plugin.artifacts.store import Store
 from gateway_plugin.numeric.arrays import Ints
 from gateway_plugin.profiles.concepts import ConceptSpace
 from gateway_plugin.profiles.gaps import GAPS, ONNX, Gap, KnownGaps, read_gaps
-from gateway_plugin.profiles.tokens import Tokens
+from gateway_plugin.profiles.tokens import TokenizedPrompt
+from trainers.sae.concept_stats import ConceptStats, is_content_word, strongest
 from trainers.sae.scores import Activations, coverage
-from trainers.sae.survey import Survey, is_telling, strongest
 
 _CONCEPTS, _ACTIVATIONS = "concepts.json", "activations.safetensors"
 _LABEL_WORDS = 4
@@ -43,7 +43,7 @@ class Concept:
 
 
 @dataclass(frozen=True)
-class Atlas:
+class SaeArtifact:
     """Row i of `activations` belongs to the prompt with digest `digests[i]`."""
 
     space: ConceptSpace
@@ -75,7 +75,7 @@ class Atlas:
     def publish(self, store: Store) -> Artifact:
         return store.publish(SAE, self._save, self.provenance, check=KnownGaps.load)
 
-    def knowing(self, prompts: Sequence[str], activations: Activations) -> Self:
+    def with_activations(self, prompts: Sequence[str], activations: Activations) -> Self:
         return replace(
             self,
             digests=np.concatenate([self.digests, digests(prompts)]),
@@ -106,7 +106,7 @@ def digests(prompts: Iterable[str]) -> Ints:
 
 
 def describe_concepts(
-    found: Survey, prompts: Sequence[Tokens], published: Mapping[int, str]
+    found: ConceptStats, prompts: Sequence[TokenizedPrompt], given_labels: Mapping[int, str]
 ) -> tuple[Concept, ...]:
     """A concept with no published label is named by its top words."""
     columns = sparse.csc_array(found.activations)
@@ -116,10 +116,10 @@ def describe_concepts(
         rows = strongest(columns, number, _EXCERPTS)
         excerpts = tuple(prompts[row].text[:_EXCERPT_CHARS] for row in rows)
         concept = Concept(f"concept {number}", "none", words, excerpts, float(covered[number]))
-        if number in published:
-            concept = replace(concept, label=published[number], labelled_by="publisher")
+        if number in given_labels:
+            concept = replace(concept, label=given_labels[number], labelled_by="publisher")
         elif words:
-            chosen = sorted(words, key=lambda word: not is_telling(word))[:_LABEL_WORDS]
+            chosen = sorted(words, key=lambda word: not is_content_word(word))[:_LABEL_WORDS]
             concept = replace(concept, label=", ".join(chosen), labelled_by="words")
         concepts.append(concept)
     return tuple(concepts)

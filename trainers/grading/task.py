@@ -35,18 +35,18 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Examinee:
+class EvaluatedModel:
     name: str
     client: Client
     features: frozenset[Feature]
 
-    def takes(self, problem: Problem) -> bool:
+    def supports(self, problem: Problem) -> bool:
         needed = _NEEDED_FEATURE.get(problem.question.modality)
         return needed is None or needed in self.features
 
 
 @dataclass(frozen=True)
-class Terms:
+class CallSettings:
     """What holds for every call to the configured models."""
 
     cache: Cache
@@ -55,7 +55,7 @@ class Terms:
     requests_per_minute: int | None = None
     repeat_lost: bool = True
 
-    def examinee(self, config: Config, offer: Offer) -> Examinee:
+    def connect(self, config: Config, offer: Offer) -> EvaluatedModel:
         concurrency = self.concurrency or DEFAULT_CONCURRENCY
         endpoints = [
             Endpoint(
@@ -78,29 +78,29 @@ class Terms:
         client = Client(
             *endpoints, cache=self.cache, budget=self.budget, repeat_lost=self.repeat_lost
         )
-        return Examinee(offer.name, client, offer.features)
+        return EvaluatedModel(offer.name, client, offer.features)
 
 
 @dataclass(frozen=True)
-class Exam:
+class EvalTask:
     """`judge` compares the answers to the problems whose grader is `llm`.
 
     `cascade` scores those whose grader is `cascade`.
     """
 
     problems: Sequence[Problem]
-    examinees: Sequence[Examinee]
+    models: Sequence[EvaluatedModel]
     max_tokens: int
     judge: Client | None
     cascade: Cascade | None
 
-    def sittings(self) -> list[tuple[int, int]]:
+    def cells(self) -> list[tuple[int, int]]:
         """Each problem's index with that of each examinee that takes it, problem by problem."""
         return [
             (row, column)
             for row, problem in enumerate(self.problems)
-            for column, examinee in enumerate(self.examinees)
-            if examinee.takes(problem)
+            for column, model in enumerate(self.models)
+            if model.supports(problem)
         ]
 
 

@@ -7,17 +7,17 @@ from enum import Enum, auto
 
 from gateway_plugin.errors import InvalidInput
 from gateway_plugin.network.rewards.payouts import apportion
+from trainers.benchmark_agent.candidates import Key, candidate_items
 from trainers.benchmark_agent.plan import Plan, Source, Subtask
 from trainers.benchmark_agent.planner.allocation import allocate
-from trainers.benchmark_agent.planner.requirement import Wish
+from trainers.benchmark_agent.planner.requirement import Requirement
 from trainers.benchmark_agent.planner.search import Match, Search, relevant
-from trainers.benchmark_agent.supply import Key, supply
 from trainers.reports.progress import note
 
 _LONGEST_NAME = 40
 
 
-class _Reach(Enum):
+class _Scope(Enum):
     """The search widens only for as long as it has too few items."""
 
     BEST_SUBSETS = auto()
@@ -26,20 +26,20 @@ class _Reach(Enum):
 
 
 @dataclass(frozen=True)
-class _Strand:
+class _SubtaskSpec:
     """`about` gives the topic, and `form` the modality and the tools."""
 
-    about: Wish
-    form: Wish
+    about: Requirement
+    form: Requirement
 
 
-def plan_plainly(requirement: str, size: int, search: Search, seed: int) -> Plan:
-    whole = Wish(requirement)
+def plan_without_llm(requirement: str, size: int, search: Search, seed: int) -> Plan:
+    whole = Requirement(requirement)
     if not (whole.topic or whole.modality):
         raise InvalidInput("the requirement does not say what to test")
-    strands = _strands(whole, search)
-    for reach in _Reach:
-        subtasks, faults = _ground(strands, size, search, seed, reach)
+    specs = _split(whole, search)
+    for scope in _Scope:
+        subtasks, faults = _ground(specs, size, search, seed, scope)
         if not faults:
             return Plan(requirement=requirement, size=size, subtasks=subtasks)
     raise InvalidInput(
@@ -48,7 +48,7 @@ def plan_plainly(requirement: str, size: int, search: Search, seed: int) -> Plan
     )
 
 
-def _strands(whole: Wish, search: Search) -> list[_Strand]:
+def _split(whole: Requirement, search: Search) -> list[_SubtaskSpec]:
     """Clauses that point to different sources become subtasks; otherwise the whole is one."""
     groups: dict[str, list[str]] = defaultdict(list)
     unmatched = []
@@ -60,41 +60,42 @@ def _strands(whole: Wish, search: Search) -> list[_Strand]:
             groups[(shared or found)[0].dataset].append(clause.text)
         else:
             unmatched.append(clause.text)
-    lines = [Wish(line) for line in whole.text.splitlines() if Wish(line).topic]
+    lines = [Requirement(line) for line in whole.text.splitlines() if Requirement(line).topic]
     if len(lines) > 1 and unmatched:
-        return [_Strand(line, line) for line in lines]
+        return [_SubtaskSpec(line, line) for line in lines]
     if len(groups) < 2:
-        return [_Strand(whole, whole)]
+        return [_SubtaskSpec(whole, whole)]
     for text in unmatched:
         note(f"No data set matches {text!r}, so no item is chosen for it.")
     # What is said apart from any topic, such as "all multiple choice", holds for every strand.
     general = [clause.text for clause in whole.clauses() if not clause.topic]
     return [
-        _Strand(Wish(", ".join(texts)), Wish(", ".join([*texts, *general])))
+        _SubtaskSpec(Requirement(", ".join(texts)), Requirement(", ".join([*texts, *general])))
         for texts in groups.values()
     ]
 
 
 def _ground(
-    strands: Sequence[_Strand], size: int, search: Search, seed: int, reach: _Reach
+    specs: Sequence[_SubtaskSpec], size: int, search: Search, seed: int, scope: _Scope
 ) -> tuple[tuple[Subtask, ...], str]:
     """The subtasks with their quotas, or why there can be none."""
     subtasks: dict[str, Subtask] = {}
-    last_resort = reach is _Reach.SINGLE_ITEMS
-    for number, strand in enumerate(strands, 1):
-        name = strand.about.topic[:_LONGEST_NAME].strip() or str(strand.form.modality)
+    last_resort = scope is _Scope.SINGLE_ITEMS
+    for number, spec in enumerate(specs, 1):
+        name = spec.about.topic[:_LONGEST_NAME].strip() or str(spec.form.modality)
         name = f"{name} {number}" if name in subtasks else name
-        if subtask := _subtask(name, strand, _matches(strand, search, reach), search):
+        if subtask := _subtask(name, spec, _matches(spec, search, scope), search):
             subtasks[name] = subtask
-        elif not last_resort or len(strands) == 1:
-            return (), _nothing_fits(strand, search)
+        elif not last_resort or len(specs) == 1:
+            return (), _nothing_fits(spec, search)
         else:
-            note(f"Left out: {_nothing_fits(strand, search)}.")
+            note(f"Left out: {_nothing_fits(spec, search)}.")
     if not subtasks:
         return (), "nothing in the pool fits any part of the requirement"
 
     wanted = {
-        name: list(supply(one, one.sources, search.pool, seed)) for name, one in subtasks.items()
+        name: list(candidate_items(one, one.sources, search.pool, seed))
+        for name, one in subtasks.items()
     }
     quotas = apportion(size, dict.fromkeys(subtasks, 1.0))
     # Even shares where they fit; what one subtask lacks goes to those with items to spare.
@@ -116,24 +117,24 @@ def _has_room(name: str, quotas: dict[str, int], wanted: dict[str, list[Key]]) -
     return not allocate(quotas | {name: quotas[name] + 1}, wanted).shortfalls
 
 
-def _matches(strand: _Strand, search: Search, reach: _Reach) -> list[Match]:
-    topic, modalities = strand.about.topic, strand.form.source_modalities
+def _matches(spec: _SubtaskSpec, search: Search, scope: _Scope) -> list[Match]:
+    topic, modalities = spec.about.topic, spec.form.source_modalities
     if not topic:
         # Any subject will do, so real recordings are taken before text is read aloud.
         for modality in modalities:
-            if found := search.by_cards(strand.about.text, [modality]):
+            if found := search.by_cards(spec.about.text, [modality]):
                 return [Match(match.dataset, match.similarity) for match in found]
         return []
-    found = relevant(search.by_cards(topic, modalities, wide=reach is not _Reach.BEST_SUBSETS))
-    return [*found, *search.by_items(topic, modalities)] if reach is _Reach.SINGLE_ITEMS else found
+    found = relevant(search.by_cards(topic, modalities, wide=scope is not _Scope.BEST_SUBSETS))
+    return [*found, *search.by_items(topic, modalities)] if scope is _Scope.SINGLE_ITEMS else found
 
 
 def _subtask(
-    name: str, strand: _Strand, matches: Sequence[Match], search: Search
+    name: str, spec: _SubtaskSpec, matches: Sequence[Match], search: Search
 ) -> Subtask | None:
     if not matches:
         return None
-    form = strand.form
+    form = spec.form
     native = [search.pool[match.dataset].items[0].modality for match in matches]
     modality = form.modality or native[0]
     sources = [
@@ -151,7 +152,7 @@ def _subtask(
     return Subtask.model_validate(
         {
             "name": name,
-            "description": strand.about.text,
+            "description": spec.about.text,
             "modality": modality,
             "answer_type": "choice" if form.wants_choices else "any",
             "quota": 0,
@@ -160,10 +161,10 @@ def _subtask(
     )
 
 
-def _nothing_fits(strand: _Strand, search: Search) -> str:
-    modalities = strand.form.source_modalities
-    nearest = search.by_cards(strand.about.topic or strand.about.text, modalities)
+def _nothing_fits(spec: _SubtaskSpec, search: Search) -> str:
+    modalities = spec.form.source_modalities
+    nearest = search.by_cards(spec.about.topic or spec.about.text, modalities)
     if not nearest:
-        return f"{strand.about.text!r} needs {modalities[0]} items, and the pool has none"
+        return f"{spec.about.text!r} needs {modalities[0]} items, and the pool has none"
     names = ", ".join(f"{match.dataset} at {match.similarity:.2f}" for match in nearest[:3])
-    return f"nothing in the pool fits {strand.about.text!r} (the nearest: {names})"
+    return f"nothing in the pool fits {spec.about.text!r} (the nearest: {names})"
