@@ -11,11 +11,10 @@ import typer
 from gateway_plugin.cli.output import print_table
 from gateway_plugin.config.prices import read_prices
 from gateway_plugin.routing.decision import Offer
-from trainers.ecc import summary
 from trainers.ecc.evaluation import cross_validate
 from trainers.ecc.outcomes import tabulate_outcomes
 from trainers.ecc.preparation import STATIC, encoder_factory, subset, usable_subset
-from trainers.ecc.report import frontier_figure
+from trainers.ecc.report import frontier_figure, gain_sentence, method_table
 from trainers.readers import read_evidence
 from trainers.readers.evidence import Evidence
 
@@ -56,9 +55,9 @@ def main(
             for e in evaluation.dial
         ]
         print_table(["dial", "quality", "points", "cost"], rows)
-        methods = summary.method_table(evaluation)
+        methods = method_table(evaluation)
         print_table(methods.header, methods.rows)
-        print(summary.gain_sentence(evaluation), flush=True)
+        print(gain_sentence(evaluation), flush=True)
         if plot:
             frontier_figure(evaluation).savefig(plot, dpi=100)
 

@@ -10,14 +10,14 @@ ABILITIES = "abilities.json"
 
 
 class Dimension(BaseModel, frozen=True):
-    """`benchmarks` are those whose scores rise with this ability, the closest first."""
+    """One ability. `benchmarks` are those whose scores rise with it, the closest first."""
 
     name: str
     benchmarks: tuple[str, ...]
 
 
 class ModelAbilities(BaseModel, frozen=True):
-    """One value a dimension, in standard deviations of the fitted models."""
+    """A model's ability on each dimension, in standard deviations of the fitted models."""
 
     ability: tuple[FiniteFloat, ...]
     standard_error: tuple[FiniteFloat, ...]
@@ -25,6 +25,8 @@ class ModelAbilities(BaseModel, frozen=True):
 
 
 class Abilities(BaseModel, frozen=True):
+    """The contents of `abilities.json`."""
+
     dimensions: tuple[Dimension, ...]
     models: dict[str, ModelAbilities]
 

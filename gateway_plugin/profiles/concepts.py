@@ -1,4 +1,4 @@
-"""What turns a prompt into concepts, less the language model: shared by training and serving."""
+"""An SAE's tokenizer, settings and weights, which training and serving share."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -34,6 +34,8 @@ class _Settings(BaseModel):
 
 @dataclass(frozen=True)
 class ConceptSpace:
+    """All that turns a prompt into concept activations, except the language model."""
+
     source: ActivationSource
     tokenizer_json: str
     dictionary: Dictionary

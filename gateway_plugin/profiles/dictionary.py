@@ -25,10 +25,10 @@ def normalize(states: Floats, how: Normalization) -> Floats:
 
 @dataclass(frozen=True)
 class Dictionary:
-    """A concept fires above its `threshold`, and with `top_k` only among a token's k strongest.
+    """An SAE's weights. A concept fires above its `threshold`, and only among a token's `top_k`.
 
-    That covers ReLU (thresholds of zero), JumpReLU and top-k autoencoders. `encoder` is
-    dimensions x concepts, and `decoder` is concepts x dimensions.
+    That covers ReLU (thresholds of zero), JumpReLU and top-k autoencoders. `encoder` is dimensions
+    x concepts, and `decoder` is concepts x dimensions.
     """
 
     encoder: Floats
@@ -44,7 +44,7 @@ class Dictionary:
         return len(self.encoder_bias)
 
     def encode(self, states: Floats) -> Floats:
-        """Tokens x concepts."""
+        """The activation of each concept on each token: tokens x concepts."""
         pre_activation = normalize(states, self.normalization) @ self.encoder + self.encoder_bias
         fires = pre_activation > self.threshold
         if self.top_k is not None and self.top_k < self.width:

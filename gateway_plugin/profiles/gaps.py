@@ -19,7 +19,7 @@ GAPS, ONNX = "gaps.json", "encoder.onnx"
 
 @dataclass(frozen=True)
 class Gap:
-    """A model has `score` on the concept, within `low` and `high`, where `expected` was due.
+    """A weak concept: the model has `score`, within `low` and `high`, in place of `expected`.
 
     `items` is the effective number behind that, and `examples` names some that it failed. A prompt
     touches the gap when it activates the concept to at least `threshold`.
@@ -38,12 +38,12 @@ class Gap:
 
 
 def read_gaps(artifact: Artifact) -> dict[str, tuple[Gap, ...]]:
-    """By model, worst first."""
+    """Each model's gaps, worst first."""
     return TypeAdapter(dict[str, tuple[Gap, ...]]).validate_python(artifact.json(GAPS))
 
 
 class OnnxConceptEncoder:
-    """Runs a language model, so it belongs in a thread. Threads may share an instance."""
+    """Computes a prompt's concept activations. It blocks, and threads may share it."""
 
     def __init__(self, space: ConceptSpace, model: Path) -> None:
         # Importing onnxruntime costs memory that a gateway without this artifact need not spend.
@@ -64,6 +64,8 @@ class OnnxConceptEncoder:
 
 @dataclass(frozen=True)
 class KnownGaps:
+    """What the gateway serves of an `sae` artifact."""
+
     version: str
     by_model: Mapping[str, tuple[Gap, ...]]
     concepts: OnnxConceptEncoder | None

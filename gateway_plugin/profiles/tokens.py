@@ -19,7 +19,7 @@ _OPTION_LETTER = re.compile(r"(?m)^[ \t]*\(?[A-Z][.)](?=\s)")
 
 @dataclass(frozen=True)
 class TokenizedPrompt:
-    """`text` is the part of the prompt that was read, and `spans` are offsets into it."""
+    """The tokens of `text`, the part of a prompt that was read. `spans` are offsets into it."""
 
     text: str
     ids: Ints
@@ -28,7 +28,7 @@ class TokenizedPrompt:
 
 
 def word_ngrams(prompt: str) -> Iterator[tuple[str, int, int]]:
-    """Every few words in a row, with their start and end. Templates are made of these."""
+    """Each word n-gram, with its start and end. Templates are made of these."""
     words = list(re.finditer(r"\S+", prompt[:_MOST_CHARS]))
     texts = [word[0] for word in words]
     for index, last in enumerate(words[_NGRAM_WORDS - 1 :]):
@@ -36,7 +36,7 @@ def word_ngrams(prompt: str) -> Iterator[tuple[str, int, int]]:
 
 
 class PromptTokenizer:
-    """`prefix` goes before each prompt's ids. Threads may share an instance."""
+    """Tokenizes a prompt after `prefix`, and masks its templates. Threads may share it."""
 
     def __init__(
         self, definition: str, max_tokens: int, prefix: Sequence[int], templates: Iterable[str]

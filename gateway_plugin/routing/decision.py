@@ -1,4 +1,4 @@
-"""What the router is asked, and what it answers."""
+"""The router's request and result types, and the models that it chooses among."""
 
 import math
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ def parse_quality(value: str | float) -> float:
 
 
 class Feature(StrEnum):
+    """A capability that a request may need and a model may lack."""
+
     TOOLS = "tools"
     IMAGES = "images"
     AUDIO = "audio"
@@ -68,7 +70,7 @@ class Comparison:
 
 
 class RouteQuery(NamedTuple):
-    """`turns` are the user's messages, oldest first."""
+    """A request to route. `turns` are the user's messages, oldest first."""
 
     turns: tuple[str, ...]
     quality: float = 1.0
@@ -77,6 +79,8 @@ class RouteQuery(NamedTuple):
 
 
 class Reason(StrEnum):
+    """Why a decision chose its model."""
+
     ROUTED = "routed"
     UNFAMILIAR = "unfamiliar"  # far from all evidence, so the best overall model takes it
     NO_GAIN = "no_gain"  # on held-out evidence, routing does not beat one model at this dial
@@ -84,7 +88,7 @@ class Reason(StrEnum):
 
 
 class Candidate(NamedTuple):
-    """One model's prospects on this prompt.
+    """One model's predicted quality and cost on this prompt.
 
     `quality` is in 0..1, `cost` in the prices' unit, and `evidence` is the number of measured
     prompts behind the estimate. `excluded` names the filter that ruled it out, if one did.
@@ -99,10 +103,10 @@ class Candidate(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """`baseline` is the best single model that could take the request; savings are against it.
+    """The chosen model, its fallbacks, and the predictions behind the choice.
 
-    `mixture` holds a weight for each cluster. `truncated` says that part of a long prompt went
-    unread.
+    `baseline` is the best single model that could take the request; savings are against it.
+    `mixture` has a weight for each cluster. `truncated` says that part of the prompt went unread.
     """
 
     model: str

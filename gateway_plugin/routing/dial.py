@@ -44,9 +44,9 @@ class Setting:
 
 
 class Dial:
-    """Calibrated once for a pool.
+    """Maps a quality target to a routing rule. It is fitted once for a pool.
 
-    `overall` holds each offer's mean quality, and `ranking` their places, best first.
+    `overall` holds each offer's mean quality, and `ranking` their indices, best first.
     """
 
     def __init__(self, model: RouterModel, offers: Sequence[Offer], columns: list[int]) -> None:
@@ -74,14 +74,14 @@ class Dial:
 
 
 def costs(offers: Sequence[Offer], input_tokens: Floats, output_tokens: Floats) -> Floats:
-    """Prompts x offers, in the prices' unit."""
+    """The cost of each prompt at each offer (prompts x offers), in the prices' unit."""
     prices = np.array([(offer.input_price, offer.output_price) for offer in offers]) / 1e6
     total: Floats = input_tokens[:, None] * prices[:, 0] + output_tokens * prices[:, 1]
     return total
 
 
 def candidate_rates(cost: Floats) -> list[float]:
-    """From one at which cost only breaks ties, to one at which nothing else matters."""
+    """The exchange rates to try: from cost only breaking ties, to cost deciding everything."""
     typical = cost.mean(axis=0)
     if not typical.any():
         return [0.0]
@@ -101,7 +101,7 @@ def well_covered_rows(covered: Bools) -> Ints:
 def _replay(
     predicted: Floats, fitted: Floats, outcome: Floats, cost: Floats, best: int, rate: float
 ) -> Setting:
-    """The worse of what the held-out fits and the final fit would keep.
+    """The quality and cost at one rate: the worse of the held-out fits' and the final fit's.
 
     Alike prompts change model at nearly one rate, and the final fit may put that rate elsewhere.
     """
@@ -143,11 +143,11 @@ def _median_rate(setting: Setting, routed: list[Setting]) -> Setting:
 
 
 def _is_worthwhile(setting: Setting, costlier: Setting) -> bool:
-    """No rule gives up a larger share of the quality than it saves of the bill."""
+    """Whether a rule saves a larger share of the cost than it gives up of the quality."""
     kept = min(setting.quality / max(costlier.quality, 1e-9), 1 - _LEAST_SAVING)
     return setting.cost < kept * costlier.cost
 
 
 def _assured_quality(setting: Setting) -> float:
-    """Thin evidence promises less than it measured, so that a lucky sample does not set it."""
+    """The measured quality, less a margin on thin evidence, where it may be luck."""
     return min(1.0, setting.quality - max(0.0, setting.error - _TOLERATED_ERROR))

@@ -11,7 +11,7 @@ READ_CHARS = _HEAD_CHARS + _TAIL_CHARS
 
 
 class Encoder(Protocol):
-    """`blocking` says that encoding takes too long for an event loop.
+    """Embeds a prompt. `blocking` says that this takes too long for an event loop.
 
     The first `subject_size` numbers of a vector say what the text is about.
     """

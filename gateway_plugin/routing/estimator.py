@@ -1,4 +1,4 @@
-"""What to expect of each model in a pool, on one prompt."""
+"""Predicts each model's quality and output length on one prompt."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from gateway_plugin.routing.model import RouterModel
 
 
 class Estimate(NamedTuple):
-    """The lists follow the pool's order."""
+    """The predictions for one prompt. The lists follow the pool's order."""
 
     quality: list[float]
     output_tokens: list[float]
@@ -49,7 +49,7 @@ class Estimator:
         )
 
     def estimate(self, text: str, probe: Sequence[tuple[int, int]] = ()) -> Estimate:
-        """`probe` holds the places of a winner and a loser, for each revealed comparison."""
+        """Predict for `text`. `probe` has the indices of each comparison's winner and loser."""
         encoding = self._encode(text)
         similarity = self._subjects.dot(encoding[: self._subject_size])
         # With `max()` in place of this, a routing decision is 5% slower.

@@ -1,12 +1,12 @@
-"""Sends a small share of conversations to a model drawn by lot."""
+"""Sends a small share of conversations to a model drawn at random."""
 
 from gateway_plugin.routing.decision import Decision
 
 
 def explore(decision: Decision, affinity: bytes, share: float) -> tuple[Decision, float]:
-    """The decision to follow, and the chance that its model had of being chosen.
+    """The decision to follow, and the probability that its model had of being chosen.
 
-    `affinity` draws both lots, so a conversation keeps its model. Its first bytes are the canary's.
+    The draws come from `affinity`, so a conversation keeps its model. The canary uses bytes 0-3.
     """
     eligible = [one.model for one in decision.candidates if not one.excluded]
     drawn = eligible[int.from_bytes(affinity[8:]) % len(eligible)]

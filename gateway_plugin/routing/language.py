@@ -1,4 +1,4 @@
-"""Tells text that an English encoder can read from text that it would only guess at."""
+"""Detects text in a language that the encoder cannot read."""
 
 import math
 from pathlib import Path
@@ -16,7 +16,7 @@ _FOREIGN_FROM = 2.5
 
 
 class LanguageCheck:
-    """A likelihood-ratio test.
+    """A likelihood-ratio test of whether a prompt is in a foreign language.
 
     `foreignness` is each token's log-odds of coming from another language, against English or the
     training prompts, so a language that the evidence covers is not foreign.

@@ -53,7 +53,7 @@ class Clusters:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """N training prompts, each predicted by a fit that had not seen it. It calibrates the dial.
+    """N training prompts, each predicted by a fit that had not seen it. The dial is fitted to it.
 
     Where a cell was not measured, its `outcome` is what the prompt's difficulty and the model's
     profile lead one to expect. `covered` says that the model was measured in the prompt's file.
@@ -75,7 +75,7 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class RouterModel:
-    """`offers` is the default pool, and `price_note` what a reader should know of its prices."""
+    """A trained router. `offers` is the default pool, and `price_note` a caveat on its prices."""
 
     encoder: Encoder
     models: tuple[str, ...]
@@ -128,7 +128,7 @@ class RouterModel:
 
 
 def find_column(offer: Offer, models: Sequence[str], aliases: Mapping[str, str]) -> int:
-    """Where the offer's profile is. Its own measurements win over its `like`."""
+    """The column of the offer's profile. Its own measurements win over its `like`."""
     for name in filter(None, (offer.name, offer.like)):
         if (known := aliases.get(name, name)) in models:
             return models.index(known)

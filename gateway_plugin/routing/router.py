@@ -92,7 +92,7 @@ class Router:
     def _filter(
         self, needs: Needs, input_tokens: float, costs: list[float]
     ) -> tuple[list[str], list[int]]:
-        """Why each offer is out, if it is, and the places of the rest, best overall first."""
+        """Why each offer is excluded, if it is, and the indices of the rest, best overall first."""
         if self._shared.meets(needs, input_tokens):
             return [""] * len(costs), self.dial.ranking
         excluded = [
@@ -158,5 +158,5 @@ def _telling(turns: tuple[str, ...]) -> tuple[str, ...]:
     """The turns that decide: the first that states a task, and the latest few."""
     if len(turns) == 1:
         return turns
-    telling = [turn for turn in turns if len(turn) >= _SHORTEST_TASK_CHARS] or [turns[0]]
-    return (telling[0], *telling[1:][1 - _MOST_TURNS :])
+    tasks = [turn for turn in turns if len(turn) >= _SHORTEST_TASK_CHARS] or [turns[0]]
+    return (tasks[0], *tasks[1:][1 - _MOST_TURNS :])

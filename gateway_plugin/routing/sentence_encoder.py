@@ -19,7 +19,7 @@ _TOKENIZER = "encoder_tokenizer.json"
 
 
 class SentenceEncoder:
-    """`language` guards an English model. A multilingual one has none."""
+    """Embeds prompts with an ONNX model. Only an English one has a `language` check."""
 
     name: ClassVar[str] = "sentence-transformer"
     blocking: ClassVar[bool] = True

@@ -26,7 +26,7 @@ _LENGTH_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class Int8Table:
-    """Rows of int8, each with its own scale. They are served so, since cache misses cost most."""
+    """Int8 rows, each with its own scale. They stay int8, since cache misses cost most."""
 
     codes: Ints
     scales: Floats
@@ -45,7 +45,7 @@ class Int8Table:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The pretrained part, the same in every artifact.
+    """The static encoder's pretrained part, the same in every artifact.
 
     Each token has a vector, and a frequency in `english` and in `foreign` text.
     """
@@ -69,7 +69,7 @@ class Vocabulary:
 
 
 class StaticEncoder:
-    """`projection` has a row for each of the `terms` that training kept."""
+    """Embeds prompts by look-up. `projection` has a row for each of the kept `terms`."""
 
     name: ClassVar[str] = "static"
     blocking: ClassVar[bool] = False

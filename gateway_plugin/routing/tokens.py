@@ -1,4 +1,4 @@
-"""Token ids at the price of a dictionary look-up for each word."""
+"""Fast tokenization for the static encoder: one dictionary look-up for each word."""
 
 import re
 import struct

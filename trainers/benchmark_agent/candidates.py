@@ -14,6 +14,8 @@ Key = tuple[str, str]
 
 @dataclass(frozen=True)
 class Candidate:
+    """A pool item, and the steps that would make it an item of a subtask."""
+
     draft: Draft
     steps: tuple[Step, ...]
 
@@ -31,7 +33,7 @@ def output_modality(modality: str, steps: Sequence[Step]) -> str | None:
 def candidate_items(
     goal: Goal, sources: Sequence[Source], pool: Pool, seed: int
 ) -> dict[Key, Candidate]:
-    """A seeded shuffle. An item that several sources offer gets the steps of one, by chance."""
+    """The goal's candidates, shuffled. An item in several sources gets the steps of one."""
     candidates = [
         Candidate(Draft.of(source.dataset, item), source.steps)
         for source in sources

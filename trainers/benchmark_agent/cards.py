@@ -13,7 +13,7 @@ _MOST_LABELS = 12
 
 
 class Card(Section):
-    """`description` is what requirements are matched against. With `use: false` it is left out."""
+    """A data set's card. Requirements are matched against `description`; `use: false` hides it."""
 
     description: str
     licence: str = "unknown"
@@ -21,6 +21,8 @@ class Card(Section):
 
 
 class Cards(Section):
+    """The contents of `cards.yaml`."""
+
     format_version: Literal[1] = 1
     cards: dict[str, Card] = {}  # noqa: RUF012 - pydantic copies it
 

@@ -14,7 +14,7 @@ Modality = Literal["text", "image", "audio"]
 
 @dataclass(frozen=True)
 class Draft:
-    """`spoken` is the text that `file` reads aloud. `steps` are the tools that have run."""
+    """An item being built. `spoken` is what `file` reads aloud, and `steps` the tools that ran."""
 
     dataset: str
     source: Question
@@ -29,7 +29,7 @@ class Draft:
 
     @classmethod
     def of(cls, dataset: str, source: Question) -> Self:
-        """A key that is given as an option's letter becomes its text, since options get moved."""
+        """A draft of a pool item. A letter key becomes its option's text, since options move."""
         answer = source.answers[0]
         lettered = dict(zip(LETTERS, source.choices, strict=False))
         if answer not in source.choices:
@@ -65,5 +65,5 @@ class Draft:
         )
 
     def message(self, text: str) -> Message:
-        """`text` with the item's media."""
+        """A user's message of `text`, with the item's media."""
         return user(text, *filter(None, [self.file]))

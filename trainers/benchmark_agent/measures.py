@@ -42,7 +42,7 @@ class JudgeRatings:
 
 @dataclass(frozen=True)
 class ModelResult:
-    """Mean scores. The last two cover the items that have a context or media to take away.
+    """A model's mean scores. The last two cover the items that have a context or media.
 
     `beats_next` says that a paired test tells it from the next model down.
     """
@@ -74,7 +74,7 @@ async def judge_quality(judge: Client, requirement: str, drafts: Sequence[Draft]
 
 
 def evaluate_models(models: Sequence[EvaluatedModel], drafts: Sequence[Draft]) -> list[ModelResult]:
-    """Best first. Each model answers every item, and again without the evidence."""
+    """Score each model on every item, and again without its context or media. Best first."""
     with_evidence = [index for index, draft in enumerate(drafts) if draft.context or draft.file]
     stripped = [replace(drafts[index], context="", file=None) for index in with_evidence]
     questions = [draft.as_question() for draft in drafts]

@@ -68,12 +68,14 @@ class Goal(Section):
 
 
 class Subtask(Goal):
+    """A goal, with its number of items and where they come from."""
+
     quota: int = Field(ge=0)
     sources: tuple[Source, ...] = Field(min_length=1)
 
 
 class Plan(Section):
-    """`planner` is the LLM's name, or `none`."""
+    """The contents of a plan file. `planner` is the LLM's name, or `none`."""
 
     format_version: Literal[1] = 1
     requirement: str

@@ -22,6 +22,8 @@ def subset_of(item: Question) -> str:
 
 @dataclass(frozen=True)
 class Dataset:
+    """One file of the pool."""
+
     name: str
     card: Card
     items: Sequence[Question]
@@ -38,7 +40,7 @@ Pool = Mapping[str, Dataset]
 
 
 def read_pool(folder: Path, cards_path: Path, columns: Sequence[str] | None) -> Pool:
-    """A data set that the cards do not cover gets a derived card, which is added to the file."""
+    """Read the data sets. One that has no card gets a derived one, which is added to the file."""
     if not folder.is_dir():
         raise InvalidInput(f"{folder} is not a folder; --pool names a folder of data sets")
     written = read_document(cards_path, Cards).cards if cards_path.exists() else {}

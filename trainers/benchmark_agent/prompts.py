@@ -1,4 +1,4 @@
-"""Prompts in which the pool's text stays data."""
+"""Builds LLM prompts that keep the pool's text apart from the instructions."""
 
 import orjson
 

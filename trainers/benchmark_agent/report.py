@@ -18,7 +18,7 @@ _LARGEST_SHOWN_BYTES = 1_000_000
 
 @dataclass(frozen=True)
 class Summary:
-    """Time and spend are this run's, for planning and building; cached replies cost nothing."""
+    """A build's figures. Time and spend are this run's; cached replies cost nothing."""
 
     mode: str
     size: int

@@ -1,4 +1,4 @@
-"""Strengths with intervals, for each group of models that can be compared."""
+"""Ranks models by Bradley-Terry strength, with bootstrap intervals."""
 
 import math
 from collections.abc import Iterator
@@ -25,9 +25,9 @@ _RATING_CENTRE, _RATING_SCALE = 1000, 400 / math.log(10)
 
 @dataclass(frozen=True)
 class Standing:
-    """`strength` is in log-odds, and `low` and `high` are its 95% interval, or NaN for no bound.
+    """A leaderboard's row. Only models of one `group` can be compared.
 
-    `rating` is the strength on the Elo scale. Only models of one `group` can be compared.
+    `strength` is in log-odds, within `low` and `high` at 95% (NaN for no bound). `rating` is Elo.
     """
 
     group: int
@@ -45,6 +45,8 @@ class Standing:
 
 @dataclass(frozen=True)
 class Leaderboard:
+    """The ranked models, and notes on how to read them."""
+
     models: list[Standing]
     prompts: int
     notes: list[str]

@@ -1,1 +1,1 @@
-"""From a list of endpoints to a router that knows their models."""
+"""Prepares `assay calibrate`: finds the models to measure, and estimates what it will cost."""

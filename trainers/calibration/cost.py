@@ -1,4 +1,4 @@
-"""What an exam will cost, before any call is made."""
+"""Estimates what an evaluation will cost, before any call is made."""
 
 from dataclasses import dataclass
 from statistics import fmean
@@ -15,7 +15,7 @@ _USUAL_VERDICT_TOKENS = 80
 
 @dataclass(frozen=True)
 class CostEstimate:
-    """`calls` are still to be made. `at_most` has every answer run to the token limit."""
+    """The cost of the `calls` still to make; `at_most` has every answer run to the token limit."""
 
     model: str
     calls: int
@@ -32,7 +32,7 @@ def estimate_costs(task: EvalTask) -> list[CostEstimate]:
 
 
 def _model_cost(task: EvalTask, model: EvaluatedModel) -> CostEstimate:
-    """The model's cached answers, where it has any, tell how long the others will be."""
+    """A model's cost. Its cached answers, if any, tell how long the others will be."""
     lengths, usual, most = [], [], []
     for problem in filter(model.supports, task.problems):
         messages = problem.messages()
@@ -48,7 +48,7 @@ def _model_cost(task: EvalTask, model: EvaluatedModel) -> CostEstimate:
 
 
 def _judge_cost(task: EvalTask, judge: Client) -> CostEstimate:
-    """Counts every verdict, since those in the cache cannot be told before the answers are in."""
+    """The judge's cost, as if nothing were cached: its prompts depend on answers yet to come."""
     endpoint = judge.endpoints[0]
     calls, expected, at_most = 0, 0.0, 0.0
     answer = min(_USUAL_ANSWER_TOKENS, task.max_tokens)

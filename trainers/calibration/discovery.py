@@ -34,6 +34,8 @@ judging:
 
 @dataclass(frozen=True)
 class ServedModel:
+    """A model that an endpoint lists."""
+
     model: str
     url: str
     key_env: str | None
@@ -51,7 +53,7 @@ def is_chat_model(model: str) -> bool:
 
 
 def draft_config(served: Sequence[ServedModel], prices: Mapping[str, Offer]) -> str:
-    """Without prices, a model's weight is its size where every name states one, and else 1."""
+    """A configuration's YAML. Without prices, weights are the sizes in the names, or else 1."""
     names = list(dict.fromkeys(one.model for one in served))
     sizes = {name: _billions(name) for name in names}
     lines = [_HEAD]
@@ -78,12 +80,12 @@ def _node_lines(replicas: Sequence[ServedModel]) -> Iterator[str]:
 
 
 def _scalar(value: str | float) -> str:
-    """A server chooses its models' names, so they are quoted wherever YAML needs it."""
+    """A YAML scalar, quoted where needed, since a server chooses its models' names."""
     return yaml.safe_dump(value, allow_unicode=True, width=10**6).split("\n")[0]
 
 
 def _billions(model: str) -> float:
-    """From names such as `llama3:8b`, `SmolLM2-135M` and `Mixtral-8x7B`; 0 where there is none."""
+    """The size in a name such as `llama3:8b`, `SmolLM2-135M` or `Mixtral-8x7B`, or 0."""
     if not (found := _SIZE.search(model)):
         return 0
     return int(found[1] or 1) * float(found[2]) / (1000 if found[3] in "mM" else 1)

@@ -37,7 +37,7 @@ def _option(metavar: str, text: str) -> Any:
 
 @dataclass(frozen=True)
 class Clients:
-    """Who is asked what. All draw on one `budget`."""
+    """The LLMs that build, rate and answer the set. All draw on one `budget`."""
 
     builder: Client | None
     judge: Client | None

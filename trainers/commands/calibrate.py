@@ -22,7 +22,9 @@ from gateway_plugin.routing.model import RouterModel
 from trainers.calibration.cost import estimate_costs
 from trainers.commands.llm_options import BatchLlmOptions
 from trainers.commands.options import ColumnOption, check_output
+from trainers.ecc import new_model
 from trainers.ecc.preparation import FEWEST_PROMPTS
+from trainers.ecc.training import train_router
 from trainers.grading.graders import Grader
 from trainers.grading.runner import run_task
 from trainers.grading.task import CallSettings, EvalTask, Problem, read_problems
@@ -80,8 +82,6 @@ def calibrate(
     if options.dry_run:
         return
     evidence = calibration.measure(task)
-    from trainers.ecc.training import train_router
-
     offers = [offer for offer in calibration.offers if offer.name in evidence.models]
     artifact = train_router(evidence, calibration.store, offers=offers, seed=options.seed)
     calibration.report(evidence, artifact)
@@ -100,9 +100,6 @@ def add_model(
 
     Use the items and the grader that the router was calibrated with, so that scores compare.
     """
-    from trainers.ecc.new_model import add_model as publish_with_model
-    from trainers.ecc.new_model import choose_items
-
     calibration = Calibration(options, items)
     if not (added := [offer for offer in calibration.offers if offer.name == name]):
         raise NotFound(f"{options.config} has no routable model {name!r}; add it there first")
@@ -110,7 +107,7 @@ def add_model(
     known = {*router.models, *router.aliases}
     pool = [one for one in calibration.offers if one in added or {one.name, one.like} & known]
     prompts = [problem.question.prompt for problem in calibration.problems]
-    informative = choose_items(router, prompts, limit, options.seed)
+    informative = new_model.choose_items(router, prompts, limit, options.seed)
     problems = [calibration.problems[index] for index in informative]
     # A pairwise judge needs the other models' answers too, which calibration left in the cache.
     compared = any(problem.grader is Grader.LLM for problem in problems)
@@ -118,7 +115,7 @@ def add_model(
     if options.dry_run:
         return
     evidence = calibration.measure(task, only=name)
-    artifact = publish_with_model(
+    artifact = new_model.add_model(
         router, evidence, calibration.store, offers=pool, seed=options.seed
     )
     calibration.report(evidence, artifact)
@@ -148,7 +145,7 @@ class Calibration:
         )
 
     def prepare(self, problems: Sequence[Problem], offers: Sequence[Offer]) -> EvalTask:
-        """Set the exam, and print what it will cost."""
+        """Assemble the evaluation task, and print what it will cost."""
         if len(problems) < FEWEST_PROMPTS:
             raise InvalidInput(
                 f"{len(problems)} different items are too few; a router needs at least "
@@ -201,7 +198,7 @@ class Calibration:
         print(f"Spent {self._budget.spent:.4g}. Published {artifact} in {self.store.root}.")
 
     def _print_estimate(self, task: EvalTask) -> None:
-        """The estimate is the result of a dry run, and otherwise a line of the log."""
+        """Print the cost: as the result of a dry run, and otherwise as a line of the log."""
         estimates = estimate_costs(task)
         calls, expected = sum(c.calls for c in estimates), sum(c.expected for c in estimates)
         at_most = sum(one.at_most for one in estimates)

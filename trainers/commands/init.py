@@ -29,9 +29,7 @@ def init(
         list[str] | None,
         typer.Option("--model", metavar="NAME", help="Keep only these models. Repeatable."),
     ] = None,
-    prices: Annotated[
-        Path | None, typer.Option("--prices", metavar="CSV", help="Each model's prices.")
-    ] = None,
+    prices: Annotated[Path | None, typer.Option(metavar="CSV", help="Each model's prices.")] = None,
 ) -> None:
     """Write a commented configuration with the models that the endpoints serve."""
     if out.exists():

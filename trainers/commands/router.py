@@ -14,10 +14,9 @@ from gateway_plugin.config.prices import read_prices
 from gateway_plugin.errors import InvalidInput
 from trainers.commands.options import ColumnOption, RowsOption
 from trainers.commands.traffic import show
-from trainers.ecc import summary
 from trainers.ecc.evaluation import EVALUATION_STEPS, cross_validate
 from trainers.ecc.preparation import STATIC, default_pool, encoder_factory, subset, usable_subset
-from trainers.ecc.report import REPORT
+from trainers.ecc.report import REPORT, dial_table, gain_sentence, method_table
 from trainers.ecc.training import train_router
 from trainers.readers import read_evidence
 from trainers.reports.progress import note, progress
@@ -115,7 +114,7 @@ def evaluate(
         f"{evaluation.prompts:,} held-out prompts. The best single model is "
         f"{evaluation.best_model}, at {evaluation.best_score:.3f}. Brackets hold 95% intervals.\n"
     )
-    for table in (summary.dial_table(evaluation), summary.method_table(evaluation)):
+    for table in (dial_table(evaluation), method_table(evaluation)):
         print_table(table.header, table.rows)
         print()
-    print(f"{summary.gain_sentence(evaluation)}\n{evaluation.verdict}".strip())
+    print(f"{gain_sentence(evaluation)}\n{evaluation.verdict}".strip())

@@ -180,7 +180,7 @@ async def _labelled(sae: SaeArtifact, client: Client) -> SaeArtifact:
 
 
 def _publish(sae: SaeArtifact, finder: GapFinder, store: Store) -> str:
-    """Models that the finder's suite lacks keep the gaps that they had."""
+    """Publish with the finder's gaps. Models that its suite lacks keep the gaps that they had."""
     found = {model: finder.gaps(model) for model in finder.suite.models}
     updated = replace(sae, concepts=tuple(finder.concepts), gaps={**sae.gaps, **found})
     artifact = updated.publish(store)

@@ -1,1 +1,1 @@
-"""Trains the router: ECC clusters, the gate, calibrated quality, and evidence for the dial."""
+"""Trains the router: ECC clusters, the gate, predicted quality, and evidence for the dial."""

@@ -18,7 +18,7 @@ _PRIOR_PROMPTS = 5.0
 
 @dataclass(frozen=True)
 class Baselines:
-    """`quality` holds each method's predictions for the new prompts."""
+    """Each baseline's predicted `quality` on the new prompts, and the published ECC's fit."""
 
     quality: dict[str, Floats]
     published: Clustering
@@ -32,7 +32,7 @@ def fit_baselines(
     new_tasks: list[str],
     seed: int,
 ) -> Baselines:
-    """Task labels take part where the evidence has several, though live traffic has none."""
+    """Fit kNN, k-means, published ECC, and task labels (which live traffic does not have)."""
     rng = np.random.default_rng(seed)
     rows = np.sort(rng.permutation(len(features))[:_MOST_ROWS])
     evidence, features, scores = evidence.take(rows), features[rows], scores[rows]
@@ -40,10 +40,11 @@ def fit_baselines(
 
     means = KMeans(size, n_init=1, max_iter=30, random_state=seed).fit(features)
     ecc = fit_clusters(features, Comparisons.sample(evidence, PUBLISHED_PAIRS, rng), size, rng)
+    by_cluster = _shrunk(ecc.mixture.T @ scores, ecc.mixture.sum(axis=0)[:, None], scores)
     quality = {
         "kNN": _nearest_neighbours(features, scores, new_features),
         "k-means": _by_label(means.labels_, scores, means.predict(new_features)),
-        "published ECC": ecc.infer(new_features) @ _cluster_means(ecc.mixture, scores),
+        "published ECC": ecc.infer(new_features) @ by_cluster,
     }
     _, labels = np.unique([item.task for item in evidence.items] + new_tasks, return_inverse=True)
     quality["task labels"] = _by_label(labels[: len(rows)], scores, labels[len(rows) :])
@@ -62,10 +63,6 @@ def _by_label(labels: Ints, scores: Floats, new_labels: Ints) -> Floats:
     totals = np.zeros((size, scores.shape[1]))
     np.add.at(totals, labels, scores)
     return _shrunk(totals, np.bincount(labels, minlength=size)[:, None], scores)[new_labels]
-
-
-def _cluster_means(mixture: Floats, scores: Floats) -> Floats:
-    return _shrunk(mixture.T @ scores, mixture.sum(axis=0)[:, None], scores)
 
 
 def _shrunk(totals: Floats, counts: Floats | Ints, scores: Floats) -> Floats:

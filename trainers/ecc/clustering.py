@@ -23,7 +23,7 @@ _TOLERANCE = 5e-3
 
 @dataclass(frozen=True)
 class Clustering:
-    """`centroids` is features x clusters, and `mixture` is that of the training prompts."""
+    """An ECC fit. `centroids` is features x clusters; `mixture` is the training prompts'."""
 
     centroids: Floats
     strengths: Floats

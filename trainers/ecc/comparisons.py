@@ -19,7 +19,7 @@ _CELLS_AT_ONCE = 2_000_000
 
 @dataclass(frozen=True)
 class Comparisons:
-    """On prompt `item`, `winner` beat `loser`. The weights of one prompt sum to 1."""
+    """Parallel arrays: on prompt `item`, `winner` beat `loser`. A prompt's weights sum to 1."""
 
     item: Ints
     winner: Ints

@@ -1,4 +1,4 @@
-"""The router beside its baselines, on prompts that none of them was trained on."""
+"""Evaluates the router against its baselines, on prompts that none was trained on."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -29,7 +29,7 @@ _VISIBLE_SAVING = 0.05
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`singles` holds each offer's cost and quality as shares of those of `best_model`."""
+    """Held-out results. `singles` has each offer's cost and quality as shares of `best_model`'s."""
 
     prompts: int
     models: list[str]
@@ -88,7 +88,7 @@ class _Predictions:
 
 
 def evaluate_fit(fit: RouterFit, evidence: Evidence, router: Router, seed: int) -> Evaluation:
-    """From a training run's own folds. They also set the dial, so this is a little hopeful."""
+    """Evaluate on a training run's own folds. They also set the dial, so this is optimistic."""
     held_out, found = fit.model.held_out, _Predictions(evidence, router.offers, seed)
     for train, held in fit.folds:
         tasks = [evidence.items[row].task for row in held]
@@ -150,7 +150,7 @@ def cross_validate(
 
 
 def route_all(router: Router, prompts: Sequence[str], quality: float) -> Ints:
-    """The place in the pool of each prompt's model."""
+    """The index in the pool of the model that each prompt is routed to."""
     index = {offer.name: index for index, offer in enumerate(router.offers)}
     return np.array([index[router.route(RouteQuery((text,), quality)).model] for text in prompts])
 

@@ -1,4 +1,4 @@
-"""Where the evidence ends: how near to some cluster's subject a prompt has to be."""
+"""Fits the out-of-distribution test: how near to some cluster a prompt has to be."""
 
 import numpy as np
 

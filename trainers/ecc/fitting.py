@@ -32,6 +32,8 @@ STEPS = FOLDS + 1
 
 @dataclass(frozen=True)
 class Hyperparameters:
+    """What validation chooses: the number of clusters, and the gate's penalty."""
+
     clusters: int
     l2: float
 
@@ -94,7 +96,7 @@ def fit_router(
     weights: Floats | None = None,
     advance: Callable[[int], None] = lambda steps: None,
 ) -> RouterFit:
-    """The model has no default pool yet. `advance` is called for each of `STEPS`."""
+    """Fit a router that has no default pool yet. `advance` is called for each of `STEPS`."""
     prompts = evidence.prompts
     encoded = np.stack([encoder.encode(prompt) for prompt in prompts])
     centre = encoded.mean(axis=0)

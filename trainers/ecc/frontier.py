@@ -22,7 +22,7 @@ class Interval:
 
     @classmethod
     def of(cls, draws: Floats) -> Self:
-        """`draws` starts with the estimate, and goes on with the resamples."""
+        """The interval of `draws`, which are the estimate and then its resamples."""
         return cls(float(draws[0]), *np.quantile(draws[1:], (0.025, 0.975)).tolist())
 
     def __format__(self, style: str) -> str:
@@ -31,7 +31,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class Frontier:
-    """One method. Quality and cost are shares of the best single model's.
+    """One method's cost-quality curve. Both are shares of the best single model's.
 
     `points` is the gain over that model, in points of score, when cost is ignored. `cost_at` is
     the least cost that keeps each of `TARGETS`, with the exchange rate chosen in hindsight.
@@ -58,9 +58,9 @@ class DialResult:
 
 
 class Replay:
-    """Prompts x offers: what each answer scored, what it cost, and what it was expected to cost.
+    """Scores routing rules on recorded answers. Rows of one of `groups` are resampled together.
 
-    Rows with the same number in `groups` are resampled together.
+    The tables are prompts x offers: each answer's score, its cost, and its expected cost.
     """
 
     def __init__(self, groups: Ints, outcome: Floats, cost: Floats, expected_cost: Floats) -> None:
@@ -89,7 +89,7 @@ class Replay:
         return list(zip(cost[0].tolist(), quality[0].tolist(), strict=True))
 
     def fixed_frontier(self, method: str, offers: list[int]) -> Frontier:
-        """Of `offers` mixed at random, with no look at the prompt. The first must be the best."""
+        """The frontier of random mixes of `offers`, of which the first must be the best."""
         return self._frontier(method, np.tile(offers, (len(self.outcome), 1)), None)
 
     def _frontier(self, method: str, picks: Ints, apgr: float | None) -> Frontier:

@@ -15,7 +15,7 @@ _PROBE_WEIGHTS = (1.0, 2.0, 4.0, 8.0)
 
 @dataclass(frozen=True)
 class Predictions:
-    """A fit's view of held-out prompts. `overall` holds the strengths without clusters."""
+    """A fit's predictions on held-out prompts. `overall` has the strengths without clusters."""
 
     mixture: Floats
     strengths: Floats
@@ -28,7 +28,7 @@ class Predictions:
         return self.comparisons.losses(self.mixture, shrink(self.strengths, self.overall, contrast))
 
     def probed_losses(self, weight: float, contrast: float = 1.0) -> Floats:
-        """The revealed comparison is left out of the loss."""
+        """Each prompt's log-loss after one comparison is revealed, which is left out of it."""
         strengths = shrink(self.strengths, self.overall, contrast)
         prior = np.log(np.maximum(self.mixture, 1e-30))
         mixture = softmax(prior + weight * self.probe.log_likelihood(strengths))
@@ -36,12 +36,12 @@ class Predictions:
 
 
 def shrink(strengths: Floats, overall: Floats, contrast: float) -> Floats:
-    """At a `contrast` of 0, every cluster has the overall strengths."""
+    """Shrink clusters' strengths toward the overall ones, which they equal at a `contrast` of 0."""
     return overall + contrast * (strengths - overall)
 
 
 def choose_contrast(predictions: Sequence[Predictions]) -> float:
-    """The best for held-out prompts, or 0 when its gain is within two standard errors of none."""
+    """The contrast of least held-out loss, or 0 if it gains under two standard errors."""
     flat = np.concatenate([prediction.losses(0) for prediction in predictions])
     saved = {
         contrast: flat - np.concatenate([prediction.losses(contrast) for prediction in predictions])
@@ -59,5 +59,5 @@ def choose_probe_weight(predictions: Sequence[Predictions], contrast: float) -> 
 
 
 def gain(losses: Floats, flat: Floats) -> float:
-    """NaN where there was nothing to predict, as after a probe between the only two models."""
+    """The share of the `flat` log-loss that is saved; NaN where there was nothing to predict."""
     return 1 - float(losses.sum() / flat.sum()) if flat.any() else np.nan

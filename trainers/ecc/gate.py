@@ -23,6 +23,8 @@ _WEIGHT_STEP = 10.0
 
 @dataclass(frozen=True)
 class Gate:
+    """A softmax from a prompt's features to its cluster mixture, and each cluster's strengths."""
+
     weights: Floats
     bias: Floats
     strengths: Floats
@@ -32,7 +34,7 @@ class Gate:
 
 
 def fit_gate(features: Floats, comparisons: Comparisons, start: Clustering, l2: float) -> Gate:
-    """`l2` is the penalty on the weights' distance from ECC's centroids."""
+    """Fit the gate by L-BFGS. `l2` penalises the weights' distance from ECC's centroids."""
     bias = np.zeros(len(start.strengths), np.float32)
     anchor = Gate(_SHARPNESS * start.centroids, bias, start.strengths.astype(np.float32))
     ends = np.cumsum([anchor.weights.size, anchor.bias.size])

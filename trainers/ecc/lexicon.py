@@ -55,7 +55,7 @@ def fit_language(vocabulary: Vocabulary, prompts: Sequence[str]) -> LanguageChec
 
 
 def token_frequencies(tokens: CachedTokenizer, prompts: Sequence[str], size: int) -> Floats:
-    """Each prompt counts a token once."""
+    """The frequency of each token, counted once a prompt."""
     distinct = np.concatenate([tokens.terms(text)[0] for text in _sample(prompts)])
     return np.bincount(distinct, minlength=size) / len(distinct)
 

@@ -2,7 +2,7 @@
 
 A Bayesian regression explains the new model's scores as a blend of the known models' profiles,
 plus a small term for each cluster. Where the known models' results on the very same prompts are on
-record, they account for each prompt's luck, and so fewer results are needed.
+record, they account for each prompt's noise, and so fewer results are needed.
 """
 
 from collections.abc import Sequence
@@ -135,7 +135,7 @@ def _prior_scales(model: RouterModel, cluster_term: float) -> Floats:
 def _regress(
     model: RouterModel, design: Floats, residuals: Floats, target: Floats
 ) -> tuple[float, Floats, Floats, Floats]:
-    """The level, the blend, the clusters' terms, and the weights on the known models' luck.
+    """Regress on known models: the level, blend, clusters' terms, and weights on their residuals.
 
     The prior expects an even blend. The marginal likelihood sets the size of the clusters' terms,
     so a model unlike any known one can depart from the blend.
@@ -166,7 +166,7 @@ def _recorded_rows(model: RouterModel, prompts: Sequence[str]) -> Ints:
 def _on_known_scale(
     model: RouterModel, evidence: Evidence, scores: Floats, quality: Floats, column: int
 ) -> Floats:
-    """A battle gives only a lead over the opponent, so it is added to the opponent's quality."""
+    """The new model's scores. A battle gives only a lead, so the opponent's quality is added."""
     target: Floats = scores[:, column].copy()
     battled = np.isnan(evidence.scores[:, column])
     gaps = [
@@ -180,7 +180,7 @@ def _on_known_scale(
 
 
 def _strengths(model: RouterModel, by_cluster: Floats) -> Floats:
-    """By the line that relates the known models' strengths to their quality."""
+    """Strengths from quality, by the line that relates the two for the known models."""
     quality, strengths = model.clusters.quality, model.clusters.strengths
     usual = quality.mean(axis=1)
     lead = quality - usual[:, None]

@@ -17,7 +17,7 @@ _MANY_GAPS = 0.25
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Prompts x models, with no gaps.
+    """Scores as prompts x models, with the gaps imputed.
 
     `expected` follows from the model's ability and the prompt's difficulty alone. It stands in
     for the score where `weights` is 0, so that no model gains from having met easier prompts.
@@ -34,7 +34,7 @@ class Outcomes:
         return self.scores - self.expected
 
     def unbiased(self) -> Floats:
-        """Scores whose averages are right in spite of gaps: each surprise also stands for them."""
+        """Scores whose means are unbiased in spite of gaps, by reweighting the residuals."""
         scale = len(self.weights) / np.maximum(self.weights.sum(axis=0), 1e-12)
         corrected: Floats = self.scores + self.residual * (self.weights * scale - 1)
         return corrected
@@ -44,7 +44,7 @@ class Outcomes:
 
 
 def tabulate_outcomes(evidence: Evidence, weights: Floats | None = None) -> Outcomes:
-    """`weights` holds one for each cell, such as the inverse of its propensity."""
+    """Impute the gaps by a Rasch fit. `weights` has one a cell, such as its inverse propensity."""
     scores = observed_scores(evidence)
     seen = ~np.isnan(scores)
     weights = np.where(seen, 1.0 if weights is None else weights, 0.0)
@@ -61,7 +61,7 @@ def tabulate_outcomes(evidence: Evidence, weights: Floats | None = None) -> Outc
 
 
 def observed_scores(evidence: Evidence) -> Floats:
-    """Where a cell has battles and no score, its win rate against an average opponent.
+    """The scores, with a win rate against an average opponent where a cell has only battles.
 
     A win counts for more over a strong opponent, so a single cell may lie outside 0..1.
     """

@@ -1,9 +1,8 @@
-"""Each model's calibrated quality and output length, by cluster.
+"""Fits each model's expected quality and output length, by cluster.
 
 Strengths drop ties, and prompts that both models get right are where the savings are, so quality
-has its own fit. Several estimates are made, under more and less shrinkage, and held-out prompts
-decide how far to trust each. A prompt's difficulty is easy to predict and the differences between
-models are not, so the two are weighed apart.
+has its own fit. Several estimates, under more and less shrinkage, are stacked on held-out prompts.
+Difficulty is easy to predict and models' differences are not, so the two are weighed apart.
 """
 
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from trainers.ecc.outcomes import Outcomes
 
 _PRIOR_PROMPTS = 5.0
 _PENALTIES = (3.0, 30.0)
-# Unmeasured cells vote for "no surprise", so that a fit does not extrapolate onto them.
+# Unmeasured cells count as a residual of 0, so that a fit does not extrapolate onto them.
 _UNMEASURED_WEIGHT = 0.25
 _STACKING_PENALTY = 0.3
 _DEFAULT_OUTPUT_TOKENS = 256.0
@@ -46,7 +45,7 @@ def fit_slopes(features: Floats, outcomes: Outcomes) -> Floats:
 
 
 def fit_base_estimates(mixture: Floats, slopes: Floats, outcomes: Outcomes) -> BaseEstimates:
-    """The first half of the estimates is for difficulty, and the second for the surprise."""
+    """The estimates to stack: the first half of difficulty, and the second of the residual."""
     by_cluster, by_feature = [], []
     for (target, weights), linear in zip(_targets(outcomes), np.split(slopes, 2), strict=True):
         average = mixture.T @ (weights * target) / (mixture.T @ weights + _PRIOR_PROMPTS)
@@ -58,7 +57,7 @@ def fit_base_estimates(mixture: Floats, slopes: Floats, outcomes: Outcomes) -> B
 
 
 def fit_stacking(deviations: Floats, outcomes: Outcomes) -> tuple[Floats, float]:
-    """Weights for held-out estimates, and the squared error left in the surprise."""
+    """Stacking weights for held-out estimates, and the squared error left in the residual."""
     measured = (np.ones_like(outcomes.weights), outcomes.weights)
     stacking, error = [], 0.0
     for parts, (target, _), weights in zip(
@@ -78,7 +77,7 @@ def expected_residual(deviations: Floats, stacking: Floats) -> Floats:
 
 
 def fit_output_tokens(mixture: Floats, output_chars: Floats) -> Floats:
-    """Clusters x models, shrunk toward the model's verbosity times the cluster's usual length."""
+    """Output length as clusters x models, shrunk toward verbosity times the cluster's length."""
     seen = ~np.isnan(output_chars)
     tokens = np.nan_to_num(output_chars) / CHARS_PER_TOKEN
     total, count = mixture.T @ tokens, mixture.T @ seen.astype(np.float32)
@@ -95,7 +94,7 @@ def fit_output_tokens(mixture: Floats, output_chars: Floats) -> Floats:
 
 
 def _targets(outcomes: Outcomes) -> list[tuple[Floats, Floats]]:
-    """The centred difficulty and surprise, each with its cells' weights."""
+    """The centred difficulty and residual, each with its cells' weights."""
     weights, measured = outcomes.weights, outcomes.weights > 0
     unmeasured = _UNMEASURED_WEIGHT * measured.mean(axis=0, dtype=np.float32)
     return [
@@ -114,7 +113,7 @@ def _mean_residual(outcomes: Outcomes) -> Floats:
 
 
 def _ridge(inputs: Floats, target: Floats, weights: Floats) -> Floats:
-    """Penalties x inputs x models. Models measured on the same prompts share one solve."""
+    """Ridge coefficients, penalties x inputs x models. Models with equal weights share a solve."""
     alike: dict[bytes, list[int]] = {}
     for model, column in enumerate(weights.T):
         alike.setdefault(column.tobytes(), []).append(model)

@@ -1,5 +1,6 @@
-"""The HTML report of a training run."""
+"""Shows an evaluation: as tables and sentences, and as a training run's HTML report."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +12,9 @@ from gateway_plugin.numeric.arrays import Floats
 from gateway_plugin.routing.encoder import excerpt
 from gateway_plugin.routing.router import Router
 from gateway_plugin.routing.tokens import without_surrogates
-from trainers.ecc import summary
 from trainers.ecc.evaluation import ROUTER, Evaluation
 from trainers.ecc.fitting import RouterFit
+from trainers.ecc.frontier import TARGETS, DialResult
 from trainers.reports.figures import new_figure
 from trainers.reports.page import write_page
 
@@ -26,11 +27,21 @@ _BINS = 10
 
 @dataclass(frozen=True)
 class ClusterSummary:
+    """One cluster, as the report describes it."""
+
     number: int
     share: float
     keywords: list[str]
     examples: list[str]
     ranking: list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells of text, for the terminal or a page."""
+
+    header: list[str]
+    rows: list[list[str]]
 
 
 def write_report(
@@ -42,14 +53,70 @@ def write_report(
         evaluation=evaluation,
         prompts=len(prompts),
         price_note=router.model.price_note,
-        sentences=summary.dial_sentences(evaluation),
-        dial=summary.dial_table(evaluation),
-        methods=summary.method_table(evaluation),
-        gain=summary.gain_sentence(evaluation),
+        sentences=dial_sentences(evaluation),
+        dial=dial_table(evaluation),
+        methods=method_table(evaluation),
+        gain=gain_sentence(evaluation),
         frontier=frontier_figure(evaluation),
         reliability=_reliability_figure(fit),
         cards=_cluster_summaries(fit, prompts, router),
     )
+
+
+def dial_table(evaluation: Evaluation) -> Table:
+    rows = [
+        [each.dial, f"{each.quality:.3f}", f"{each.cost:.2f}", _most_used(evaluation, each)]
+        for each in evaluation.dial
+    ]
+    return Table(["dial", "quality kept", "share of cost", "most used"], rows)
+
+
+def method_table(evaluation: Evaluation) -> Table:
+    header = ["method", "points over best", *(f"cost at {target}" for target in TARGETS)]
+    rows = [
+        [each.method, f"{each.points:+.1f}", *(f"{cost:.2f}" for cost in each.cost_at)]
+        for each in evaluation.frontiers
+    ]
+    if len(evaluation.models) == 2:
+        header.append("APGR")
+        for row, each in zip(rows, evaluation.frontiers, strict=True):
+            row.append("" if each.apgr is None else f"{each.apgr:.3f}")
+    return Table(header, rows)
+
+
+def gain_sentence(evaluation: Evaluation) -> str:
+    """The gain in log-loss, in words; empty where no prompt has two results that differ."""
+
+    def both(name: str) -> str:
+        plain, probed = evaluation.gains[name], evaluation.gains[f"{name}_with_probe"]
+        return f"{plain:.1%}" + ("" if math.isnan(probed) else f", or {probed:.1%} with a probe")
+
+    if math.isnan(evaluation.gains["gain"]):
+        return ""
+    sentence = f"Gain in pairwise log-loss over one ranking for all prompts: {both('gain')}."
+    if "published_gain" in evaluation.gains:
+        sentence += f" Published ECC: {both('published_gain')}."
+    return sentence
+
+
+def dial_sentences(evaluation: Evaluation) -> list[str]:
+    first, *lower = evaluation.dial
+    if all(result.shares == first.shares for result in lower):
+        return [_dial_sentence(first), "With these prices, a lower quality changes nothing."]
+    return [_dial_sentence(result) for result in evaluation.dial]
+
+
+def _dial_sentence(result: DialResult) -> str:
+    saving = 1 - result.cost.value
+    effect = f"saves {saving:.0%}" if saving > 0 else f"costs {-saving:.0%} more"
+    if abs(saving) < 0.005:
+        effect = "costs the same"
+    return f"Quality {result.dial} {effect}, and keeps {result.quality.value:.1%} of the quality."
+
+
+def _most_used(evaluation: Evaluation, result: DialResult) -> str:
+    ranked = sorted(zip(result.shares, evaluation.models, strict=True), reverse=True)
+    return ", ".join(f"{name} {share:.0%}" for share, name in ranked[:3] if share >= 0.005)
 
 
 def frontier_figure(evaluation: Evaluation) -> Figure:
@@ -85,7 +152,7 @@ def frontier_figure(evaluation: Evaluation) -> Figure:
 
 
 def _upper_edge(cost: list[float], quality: list[float], mixed: bool) -> tuple[Floats, Floats]:
-    """By rising cost. A random mix also reaches the line between any two points."""
+    """A curve's points by rising cost; if `mixed`, their upper hull, which a random mix reaches."""
     edge: list[tuple[float, float]] = []
     for x, y in sorted(zip(cost, quality, strict=True)):
         if mixed and edge and y <= edge[-1][1]:
@@ -119,7 +186,7 @@ def _reliability_figure(fit: RouterFit) -> Figure:
 
 
 def _cluster_summaries(fit: RouterFit, prompts: list[str], router: Router) -> list[ClusterSummary]:
-    """For each cluster that is some prompt's first, the largest first."""
+    """A summary of each cluster that is some prompt's likeliest, the largest first."""
     clusters = fit.model.clusters
     mixture = clusters.mixture(fit.features)
     cluster_of = mixture.argmax(axis=1)

@@ -28,7 +28,7 @@ class _UnitEmbedding(torch.nn.Module):
 
 
 def export_encoder(name: str, prompts: Sequence[str], folder: Path) -> SentenceEncoder:
-    """`name` is a hub name or a folder. The encoder needs `folder` until it is saved."""
+    """Export the hub model or folder `name` as int8 ONNX, in a `folder` that must outlive it."""
     try:
         model = SentenceTransformer(name, device="cpu").float()
     except (OSError, ValueError) as error:

@@ -13,8 +13,7 @@ from gateway_plugin.routing.router import Router
 from trainers.ecc.evaluation import Evaluation, evaluate_fit
 from trainers.ecc.fitting import STEPS, fit_router
 from trainers.ecc.preparation import STATIC, default_pool, encoder_factory, subset, usable_subset
-from trainers.ecc.report import REPORT, write_report
-from trainers.ecc.summary import dial_sentences
+from trainers.ecc.report import REPORT, dial_sentences, write_report
 from trainers.readers.evidence import Evidence
 from trainers.reports.progress import note, progress
 

@@ -1,4 +1,4 @@
-"""What a chatty reply commits to: its final answer, its number, or its choice."""
+"""Extracts the final answer, number or choice from a free-form reply."""
 
 import re
 import unicodedata
@@ -43,7 +43,7 @@ _LETTER_MENTIONS = (
 
 
 def words(text: str) -> list[str]:
-    """Lowercase and unaccented, with numbers in digits. Each Chinese character is a word."""
+    """The words of `text`: lowercase, unaccented, numbers in digits, Chinese by character."""
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).casefold()
     return _WORD.findall(re.sub(r"(?<=\d),(?=\d{3}\b)", "", _in_digits(plain)))
 

@@ -41,6 +41,8 @@ _REFUSAL = re.compile(
 
 
 class Grader(StrEnum):
+    """The ways to grade a reply."""
+
     AUTO = "auto"
     EXACT = "exact"
     NUMERIC = "numeric"
@@ -70,7 +72,7 @@ def grader_for(question: Question, asked: Grader, has_llm: bool) -> Grader:
 
 
 def grade(question: Question, grader: Grader, reply: str) -> float:
-    """An echo of the question earns nothing, though it may hold the answer."""
+    """A reply's score in 0..1. An echo of the question earns nothing, even if it has the answer."""
     said = without_thinking(reply).replace(question.prompt, "")
     return float(ANSWER_GRADERS[grader](question, said))
 
@@ -113,7 +115,7 @@ def _unmet_need(question: Question, grader: Grader, has_llm: bool) -> str:
 
 
 def _choice_set(question: Question) -> _ChoiceSet | None:
-    """The options come from `choices`, from the question's own text, or from a yes-or-no answer."""
+    """A question's options: from `choices`, from its own text, or from a yes-or-no answer."""
     answers = [answer.casefold() for answer in question.answers]
     letter = _BARE_LETTER.fullmatch(question.answers[0])
     inline = dict(_INLINE_OPTION.findall(question.question))
@@ -135,7 +137,7 @@ def _choice_set(question: Question) -> _ChoiceSet | None:
 
 
 def _number(answer: str) -> Fraction | None:
-    """Takes a spreadsheet's decimal comma, and GSM8K's worked answer, which ends in `#### 18`."""
+    """An answer as a number. Takes a decimal comma, and GSM8K's ending of `#### 18`."""
     plain = re.sub(r"^(-?0),|^(-?\d+),(?!\d{3}(?!\d))", r"\1\2.", answer.split("####")[-1].strip())
     found = numbers(plain) if _BARE_NUMBER.fullmatch(plain) else []
     return found[0] if len(found) == 1 else None
@@ -172,7 +174,7 @@ def _exact(question: Question, reply: str) -> bool:
 
 
 def _f1(question: Question, reply: str) -> float:
-    """Where the item lists `incorrect` answers, 1 if the reply is nearer to a right one."""
+    """Token F1, or, where the item lists `incorrect` answers, 1 if a right one is nearer."""
     passage = stated_answer(reply) or " ".join(sentences(reply)[:2])
     score = max(_overlap(passage, answer, question.question) for answer in question.answers)
     wrong = question.row.nested("incorrect")

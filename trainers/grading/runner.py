@@ -1,4 +1,4 @@
-"""Sitting an exam: every model answers, and the answers become evidence."""
+"""Runs an evaluation task: every model answers, and the graded answers become evidence."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -22,7 +22,7 @@ Cell = tuple[int, int]
 
 
 def run_task(task: EvalTask) -> Evidence:
-    """A failed call leaves a gap."""
+    """Ask and grade every model on every problem. A failed call leaves a NaN."""
     replies = run(_ask(task))
     shape = len(task.problems), len(task.models)
     scores = run(_judge(task, task.judge, replies)) if task.judge else np.full(shape, np.nan)
@@ -45,7 +45,7 @@ def run_task(task: EvalTask) -> Evidence:
 
 
 def _cascade_score(cascade: Cascade, question: Question, reply: str) -> float:
-    """Text that the judges cannot read is a gap, since their score for it says nothing."""
+    """The judges' score in 0..1, or NaN for text that they cannot read."""
     answer = Submission(question.prompt, without_thinking(reply), next(iter(question.answers), ""))
     (verdict,) = cascade.judge([answer], JudgeOptions())
     return np.nan if "unreadable" in verdict.flags else verdict.score / 10

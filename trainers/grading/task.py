@@ -1,4 +1,4 @@
-"""The questions of a calibration, and who is asked each."""
+"""An evaluation task: the questions, their graders, and the models that answer them."""
 
 import random
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ _NEEDED_FEATURE = {"image": Feature.IMAGES, "audio": Feature.AUDIO}
 
 @dataclass(frozen=True)
 class Problem:
+    """A question, and the grader of its answers."""
+
     question: Question
     grader: Grader
 
@@ -29,13 +31,15 @@ class Problem:
         return Item(asked.id, asked.prompt, asked.task, media=asked.row.text("file"))
 
     def messages(self) -> Sequence[Message]:
-        """No format is demanded, so that answers are as good and as long as in live traffic."""
+        """The request. It demands no format, so that answers are like those in live traffic."""
         question = self.question
         return question.messages or [user(question.prompt, *filter(None, [question.file]))]
 
 
 @dataclass(frozen=True)
 class EvaluatedModel:
+    """A model under evaluation, and the client that calls it."""
+
     name: str
     client: Client
     features: frozenset[Feature]
@@ -47,7 +51,7 @@ class EvaluatedModel:
 
 @dataclass(frozen=True)
 class CallSettings:
-    """What holds for every call to the configured models."""
+    """The cache, budget and pace of all calls to the configured models."""
 
     cache: Cache
     budget: Budget
@@ -83,10 +87,7 @@ class CallSettings:
 
 @dataclass(frozen=True)
 class EvalTask:
-    """`judge` compares the answers to the problems whose grader is `llm`.
-
-    `cascade` scores those whose grader is `cascade`.
-    """
+    """Problems for `models` to answer. `judge` grades the `llm` ones, and `cascade` its own."""
 
     problems: Sequence[Problem]
     models: Sequence[EvaluatedModel]
@@ -95,7 +96,7 @@ class EvalTask:
     cascade: Cascade | None
 
     def cells(self) -> list[tuple[int, int]]:
-        """Each problem's index with that of each examinee that takes it, problem by problem."""
+        """The (problem, model) indices of every answer to ask for, problem by problem."""
         return [
             (row, column)
             for row, problem in enumerate(self.problems)

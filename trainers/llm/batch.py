@@ -1,4 +1,4 @@
-"""Many calls, from a command that may be interrupted."""
+"""Runs many LLM calls at once, from a command that may be interrupted."""
 
 import asyncio
 import signal

@@ -10,7 +10,7 @@ from trainers.llm.errors import OverBudget
 
 
 class Budget:
-    """Shared by the clients of one run. Replies from the cache cost nothing."""
+    """A spending cap that the clients of one run share. Replies from the cache cost nothing."""
 
     def __init__(self, cap: float | None = None) -> None:
         if cap is not None and not cap >= 0:

@@ -1,4 +1,4 @@
-"""Asking a model: from the cache if possible, within the budget, and again if it is worth it."""
+"""The LLM client, with its cache, budget and retries."""
 
 import asyncio
 import random
@@ -44,7 +44,7 @@ class Client:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        """Even an interrupted run waits for the replies that it has paid for, and keeps them."""
+        """Wait for and cache the replies in flight, even when interrupted: they are paid for."""
         try:
             await asyncio.gather(*self._in_flight, return_exceptions=True)
         finally:
@@ -55,7 +55,7 @@ class Client:
         return self._from_cache(_request(prompt, max_tokens))
 
     async def ask(self, prompt: str | Sequence[Message], *, max_tokens: int) -> Reply:
-        """The same call always gives the same reply. Raises CallFailed or OverBudget."""
+        """The model's reply, from the cache if it is there. Raises CallFailed or OverBudget."""
         request = _request(prompt, max_tokens)
         async with self._locks.setdefault(self.endpoints[0].key(request), asyncio.Lock()):
             if reply := self._from_cache(request):
@@ -140,5 +140,5 @@ def _messages(prompt: str | Sequence[Message]) -> list[Message]:
 
 
 def _request(prompt: str | Sequence[Message], max_tokens: int) -> dict[str, Any]:
-    """Strict servers refuse fields that they do not know, so only what was asked for is sent."""
+    """A request's body. It has nothing optional, since strict servers refuse unknown fields."""
     return {"messages": _messages(prompt), "max_tokens": max_tokens}

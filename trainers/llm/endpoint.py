@@ -1,4 +1,4 @@
-"""One OpenAI-compatible server: its pace, and one attempt at a call."""
+"""One OpenAI-compatible server: its rate limit, and one attempt at a call."""
 
 import asyncio
 import hashlib
@@ -28,7 +28,7 @@ _SILENT_SECONDS, _THROTTLED_SECONDS = 3.0, 90.0
 
 @dataclass(frozen=True)
 class Endpoint:
-    """`url` ends in `/v1` or its like. Prices are for a million tokens."""
+    """A model at a `url` that ends in `/v1` or its like. Prices are for a million tokens."""
 
     url: str
     model: str
@@ -43,7 +43,7 @@ class Endpoint:
         return (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
 
     def key(self, request: Mapping[str, Any]) -> str:
-        """The same request to the same model at the same address has the same key."""
+        """The cache key: a digest of the address, the model and the request."""
         named = orjson.dumps([self.url, self.model, request], option=orjson.OPT_SORT_KEYS)
         return hashlib.sha256(named).hexdigest()
 
@@ -52,7 +52,7 @@ class Endpoint:
 
 
 class _FailureStreak:
-    """Failures in a row, which are hopeless once they are both many and long-lasting."""
+    """Counts failures in a row, to give up once they are both many and long-lasting."""
 
     def __init__(self, least_seconds: float) -> None:
         self._least_seconds = least_seconds
@@ -63,7 +63,7 @@ class _FailureStreak:
         self._count = 0
 
     def extend(self) -> bool:
-        """Whether it is now hopeless."""
+        """Count a failure, and say whether to give up."""
         now = time.monotonic()
         self._since = self._since if self._count else now
         self._count += 1
@@ -71,7 +71,7 @@ class _FailureStreak:
 
 
 class Connection:
-    """`given_up` holds the reason once the endpoint is not worth another call."""
+    """An HTTP session to an endpoint. `given_up` says why, once it is not worth another call."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -105,7 +105,7 @@ class Connection:
             self._next_start = time.monotonic() + 60 / rate
 
     async def send(self, request: Mapping[str, Any], on_sent: Callable[[], None]) -> Reply:
-        """`on_sent` is called as the request leaves, from when on it may be billed."""
+        """Make one attempt. `on_sent` is called as the request leaves, when billing may start."""
         body = {"model": self.endpoint.model, **request}
         body[self._limit_field] = body.pop("max_tokens")
         try:
@@ -176,7 +176,7 @@ class Connection:
             raise CallFailed(f"{self.endpoint.url} sent no chat completion: {shown}") from error
 
     def _redacted(self, text: str) -> str:
-        """Servers quote a key back. A short one is a placeholder, and may be an ordinary word."""
+        """`text` without the key, which servers quote back. A short key may be an ordinary word."""
         return text.replace(self._secret, "[key]") if len(self._secret) >= 8 else text
 
 

@@ -12,7 +12,7 @@ class Transient(CallFailed):
 
 
 class Throttled(Transient):
-    """The endpoint asked for patience, which says nothing against the call."""
+    """The endpoint asked for a lower rate, which says nothing against the call."""
 
 
 class OverBudget(AssayError):

@@ -22,7 +22,7 @@ _TEMPLATE_TOKENS = 64
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """`truncated` says that the token limit cut it short."""
+    """A model's reply. `truncated` says that the token limit cut it short."""
 
     text: str
     input_tokens: int
@@ -35,7 +35,7 @@ def system(text: str) -> Message:
 
 
 def user(text: str, *media: Path) -> Message:
-    """`media` are image or audio files, which are sent inline."""
+    """A user's message. `media` are image or audio files, which are sent inline."""
     if not media:
         return {"role": "user", "content": text}
     return {"role": "user", "content": [*map(_part, media), {"type": "text", "text": text}]}
@@ -47,7 +47,7 @@ def expected_tokens(messages: Sequence[Message]) -> int:
 
 
 def token_bound(messages: Sequence[Message]) -> int:
-    """An upper bound for text, since no token is shorter than a byte."""
+    """An upper bound on the messages' tokens, since no token is shorter than a byte."""
     size, media = _size(messages)
     return size + media * _MOST_MEDIA_TOKENS + _TEMPLATE_TOKENS
 

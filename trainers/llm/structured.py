@@ -1,4 +1,7 @@
-"""JSON out of a chat reply. The schema goes in the prompt, which every server takes."""
+"""JSON out of a chat reply. The schema goes in the prompt, which every server takes.
+
+A schema's class name and docstring are part of that prompt, and so of the reply's cache key.
+"""
 
 import json
 import re

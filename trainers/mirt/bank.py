@@ -1,4 +1,4 @@
-"""A calibrated item bank: items, models, the scores between them, and what was fitted to those."""
+"""A fitted item bank: items, models, the scores between them, and their parameters."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -23,6 +23,8 @@ _TENSORS = "fit.safetensors"
 
 @dataclass(frozen=True, slots=True)
 class BankItem:
+    """An item, and the benchmark that it belongs to."""
+
     id: str
     benchmark: str
     subset: str = ""
@@ -38,7 +40,7 @@ class BankItem:
 
 @dataclass(frozen=True)
 class ItemBank:
-    """`scores` is items x models, with NaN for gaps."""
+    """The contents of a `mirt` artifact. `scores` is items x models, with NaN for gaps."""
 
     items: tuple[BankItem, ...]
     models: tuple[str, ...]
@@ -79,7 +81,7 @@ class ItemBank:
         return np.array([find(id, prompt) for id, prompt in asked], np.int64)
 
     def write(self, folder: Path) -> None:
-        """All but the models' names, which the served abilities hold."""
+        """Save all but the models' names, which the served abilities hold."""
         (folder / _ITEMS).write_bytes(orjson.dumps(self.items))
         tensors = {
             "scores": self.scores.astype(np.float32),

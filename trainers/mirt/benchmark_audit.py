@@ -18,7 +18,7 @@ _FEWEST_MODELS = 3
 
 @dataclass(frozen=True)
 class BenchmarkAudit:
-    """`correlation` is that of the models' mean scores with each ability. `subset` may be empty.
+    """How mean scores on a benchmark, or a `subset` of it, correlate with each ability.
 
     `follows` names the abilities that it clearly correlates with, the closest first. `expected`
     is the one that its `claim` stands for or, for a subset with none, that its benchmark follows.
@@ -53,7 +53,7 @@ def read_claims(pairs: Sequence[str], bank: ItemBank) -> dict[str, str]:
 
 
 def audit_benchmarks(bank: ItemBank, claims: Mapping[str, str]) -> list[BenchmarkAudit]:
-    """Each benchmark, followed by its subsets."""
+    """The audit of each benchmark, followed by those of its subsets."""
     wholes = {name: _audit(bank, name, "", rows) for name, rows in bank.benchmarks.items()}
     abilities = _label_abilities(wholes, claims)
     audits = []

@@ -15,7 +15,7 @@ _LONG_TEST = 60
 
 
 def fit_mirt(scores: Floats, dimensions: int, seed: int = 0) -> Parameters:
-    """`scores` is items x models, from 0 to 1, with NaN for gaps, and more models than dimensions.
+    """Fit `scores`: items x models in 0..1, NaN for gaps, and more models than dimensions.
 
     Priors keep a constant item finite. A model that is constant over a long test is placed after
     the fit: its ability has no bound, and would set the scale for all the others.

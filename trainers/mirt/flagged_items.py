@@ -1,4 +1,4 @@
-"""Items that the better models do not do better on."""
+"""Flags the items that the better models do not do better on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ _WRONG_KEY_BELOW = 1 / 3
 
 
 class Reason(StrEnum):
+    """Why an item is flagged."""
+
     LIKELY_WRONG_KEY = "likely_wrong_key"
     NEGATIVE_DISCRIMINATION = "negative_discrimination"
     NO_DISCRIMINATION = "no_discrimination"
@@ -23,7 +25,7 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True)
 class FlaggedItem:
-    """`slope` is the discrimination along the benchmark's own direction.
+    """A doubtful item. `slope` is its discrimination along the benchmark's own direction.
 
     The pass rates are those of the quarters of the models that lie farthest along it, either way.
     """
@@ -39,13 +41,13 @@ class FlaggedItem:
 
 
 def flag_items(bank: ItemBank) -> list[FlaggedItem]:
-    """The likely wrong keys first, and within a reason the lowest slope first."""
+    """The doubtful items: likely wrong keys first, and within a reason the lowest slope first."""
     found = [flagged for rows in bank.benchmarks.values() for flagged in _flag(bank, rows)]
     return sorted(found, key=lambda flagged: (list(Reason).index(flagged.reason), flagged.slope))
 
 
 def usable_items(bank: ItemBank) -> Bools:
-    """Those that are neither constant nor suspect."""
+    """Which items are neither constant nor flagged."""
     flagged = {one.id for one in flag_items(bank)}
     return np.where(bank.constant_items, False, [item.id not in flagged for item in bank.items])
 

@@ -1,4 +1,4 @@
-"""Reports on models that were not in the fit, and says what to ask them next."""
+"""Estimates the abilities of models that were not in the fit, and what to ask them next."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ _DRAWS = 400
 
 @dataclass(frozen=True)
 class Estimate:
-    """With its 95% interval."""
+    """A value with its 95% interval."""
 
     value: float
     low: float
@@ -29,7 +29,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class NewModel:
-    """`score` is the mean that it would get on all of the items; `benchmarks` has each one's."""
+    """A model's estimates. `score` is its expected mean on all items, and `benchmarks` on each."""
 
     model: str
     answers: int
@@ -56,7 +56,7 @@ def answers_on(bank: ItemBank, evidence: Evidence) -> dict[str, Floats]:
 
 
 def estimate_new_models(bank: ItemBank, answers: dict[str, Floats], count: int) -> list[NewModel]:
-    """Each is given its `count` most informative items."""
+    """Estimate each model from its answers, and suggest its `count` most informative items."""
     usable = usable_items(bank)
     return [_new_model(bank, name, scores, usable, count) for name, scores in answers.items()]
 
@@ -93,7 +93,7 @@ def next_items(items: Gaussians, posterior: Gaussians, unasked: Bools, count: in
 
 
 def _drawn_totals(bank: ItemBank, posterior: Gaussians, scores: Floats) -> dict[str, Floats]:
-    """Plausible totals on each benchmark: the answers given, and chance on the rest."""
+    """Posterior draws of the total on each benchmark: real answers, and simulated ones after."""
     rng = np.random.default_rng(0)
     abilities = rng.multivariate_normal(posterior.mean[0], posterior.covariance[0], _DRAWS)
     totals = {}

@@ -31,7 +31,7 @@ def prune_bank(bank: ItemBank, count: int, available: Bools, seed: int = 0) -> I
     usable, ease = usable_items(bank), probabilities.mean(axis=1)
     strata = []
     for pool, quota in zip(pools, _quotas(np.array(list(map(len, pools))), count), strict=True):
-        # A constant or suspect item is kept only where the quota cannot be met without it.
+        # A constant or flagged item is kept only where the quota cannot be met without it.
         rows = pool[np.lexsort((-weights[pool], ~usable[pool]))][: max(quota, usable[pool].sum())]
         strata += _strata(rows[np.argsort(ease[rows])], weights, quota)
     rng = np.random.default_rng(seed)
@@ -52,7 +52,7 @@ def _weights(bank: ItemBank, probabilities: Floats, tilt: float) -> Floats:
 
 
 def _quotas(sizes: Ints, count: int) -> Ints:
-    """One each, and then each further item to the benchmark that is most short of its share."""
+    """Items to keep of each benchmark: one each, then each to the most short of its share."""
     quotas = np.ones_like(sizes)
     shares = sizes * count / sizes.sum()
     for _ in range(count - len(sizes)):

@@ -23,7 +23,7 @@ _SLOPE_PRECISION, _INTERCEPT_PRECISION = 1 / 3**2, 1 / 10**2
 
 
 def suits_quadrature(scores: Floats, dimensions: int) -> bool:
-    """Few answers from each model, and enough models to fix every item with no help."""
+    """Whether each model gave few answers, and enough models did to fix every item alone."""
     items, models = scores.shape
     return bool(
         dimensions in _SPACING
@@ -33,7 +33,7 @@ def suits_quadrature(scores: Floats, dimensions: int) -> bool:
 
 
 def fit_quadrature(scores: Floats, start: Gaussians) -> Parameters:
-    """Climb from the items `start`, in units of their errors. Abilities are posterior means."""
+    """Maximise the marginal likelihood from the items `start`. Abilities are posterior means."""
     likelihood = _MarginalLikelihood(scores, start.mean.shape[1] - 1)
     unit = start.standard_error.ravel()
 
@@ -66,7 +66,8 @@ class _MarginalLikelihood:
         self.scores, self.seen = np.maximum(patterns, 0), (patterns >= 0).astype(np.float64)
 
     def posterior(self, items: Floats) -> tuple[Floats, float]:
-        """Patterns x nodes, and the log-likelihood of all the answers."""
+        """The posterior as patterns x nodes, and the log-likelihood of all the answers."""
+        # In place, since with `logsumexp` and fresh arrays a fit takes twice as long.
         failing = np.logaddexp(0, items @ self.nodes.T)
         joint = self.scores @ items @ self.nodes.T
         joint -= self.seen @ failing
@@ -92,7 +93,7 @@ class _MarginalLikelihood:
         return Gaussians(mean[self.pattern_of], (second - outer(mean))[self.pattern_of])
 
     def item_covariance(self, items: Floats, posterior: Floats) -> Floats:
-        """From the cross-product of the models' gradients, with the rotation held fixed."""
+        """Items' covariances, from the cross-product of models' gradients at a fixed rotation."""
         count, size = items.shape
         probabilities = sigmoid(items @ self.nodes.T)
         gradients = np.stack(

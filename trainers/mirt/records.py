@@ -39,7 +39,7 @@ def model_records(bank: ItemBank) -> list[Record]:
 
 
 def flatten(record: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
-    """As cells: a number for each ability gets a column each, and NaN is blank."""
+    """A record as CSV cells: a number for each ability gets a column each, and NaN is blank."""
     for name, value in record.items():
         if not isinstance(value, list):
             yield name, "" if value != value else value

@@ -47,7 +47,7 @@ def audit_findings(bank: ItemBank, artifact: Artifact, claims: Mapping[str, str]
 
 
 def write_report(folder: Path, bank: ItemBank, findings: Mapping[str, Any]) -> Path:
-    """Returns the page."""
+    """Write the audit's HTML, JSON and CSV files, and return the page's path."""
     write_atomically(folder / "audit.json", orjson.dumps(findings))
     for table in ("benchmarks", "models", "items"):
         _write_table(folder / f"audit_{table}.csv", findings[table], [])
@@ -82,7 +82,7 @@ def _write_table(path: Path, records: Sequence[Record], header_if_empty: list[st
 
 
 def _model_map(bank: ItemBank) -> Figure:
-    """The first two abilities or, where there is one, that against the mean score."""
+    """Plot the models by their first two abilities, or by the only one and the mean score."""
     abilities, errors = bank.fit.abilities.mean, bank.fit.abilities.standard_error
     plane = bank.fit.dimensions > 1
     points = abilities[:, :2] if plane else np.column_stack([abilities, mean_scores(bank.scores)])

@@ -1,7 +1,6 @@
-"""Chooses axes that can be read. A rotation changes no logit, and keeps abilities N(0, I)."""
+"""Rotates a fit to interpretable axes. That changes no logit, and keeps abilities N(0, I)."""
 
 import numpy as np
-from scipy.linalg import orthogonal_procrustes
 
 from gateway_plugin.numeric.arrays import Floats
 from trainers.mirt.parameters import Parameters
@@ -10,18 +9,12 @@ _MOST_STEPS = 500
 
 
 def rotated(fit: Parameters) -> Parameters:
-    """Simple structure, the strongest ability first, and most discriminations positive."""
+    """The fit in simple structure: the strongest ability first, most discriminations positive."""
     rotation = _quartimax(fit.discrimination)
     slopes = fit.discrimination @ rotation
     order = np.argsort(-np.sum(slopes**2, axis=0))
     signs = np.where(np.median(slopes, axis=0) < 0, -1, 1)
     return fit.rebased((rotation * signs)[:, order])
-
-
-def aligned(abilities: Floats, target: Floats) -> Floats:
-    """`abilities` under the rotation that brings them nearest to `target`."""
-    rotation: Floats = orthogonal_procrustes(abilities, target)[0]
-    return abilities @ rotation
 
 
 def _quartimax(slopes: Floats) -> Floats:

@@ -6,20 +6,20 @@ from gateway_plugin.numeric.arrays import Bools, Floats, Ints
 
 
 def answer_counts(scores: Floats) -> Ints:
-    """For each column."""
+    """The number of scores in each column."""
     counts: Ints = np.count_nonzero(~np.isnan(scores), axis=0)
     return counts
 
 
 def mean_scores(scores: Floats) -> Floats:
-    """For each column; NaN where it is empty."""
+    """The mean of each column; NaN where it is empty."""
     counts = answer_counts(scores)
     means: Floats = np.nansum(scores, axis=0, dtype=float) / np.where(counts > 0, counts, np.nan)
     return means
 
 
 def constant_columns(scores: Floats) -> Bools:
-    """Those whose scores are all the same, or that have none."""
+    """Which columns have the same score throughout, or none."""
     varies: Bools = np.fmax.reduce(scores, axis=0) > np.fmin.reduce(scores, axis=0)
     return ~varies
 

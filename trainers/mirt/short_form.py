@@ -20,13 +20,15 @@ from trainers.reports.progress import note
 
 @dataclass(frozen=True)
 class KeptCount:
+    """How many of a benchmark's items a pruning kept."""
+
     benchmark: str
     kept: int
     items: int
 
 
 def count_to_keep(keep: str, total: int, benchmarks: int) -> int:
-    """`keep` is a number of items, or a share as in `10%` or `0.1`."""
+    """The number of items that `keep` asks for: a count, or a share as in `10%` or `0.1`."""
     if re.fullmatch(r"[0-9]{1,12}", keep) and int(keep):
         return min(int(keep), total)
     if found := re.fullmatch(r"([0-9]*\.?[0-9]+)(%?)", keep):
@@ -44,7 +46,7 @@ def write_short_form(
     out: Path,
     seed: int,
 ) -> list[KeptCount]:
-    """With `files` of questions, only items among them are kept, each with all of its columns."""
+    """Prune, and write the items. With `files` of questions, only those are kept, in full."""
     questions = _questions(bank, files, columns, out.parent)
     available = np.isin(np.arange(len(bank.items)), list(questions)) | (not files)
     benchmarks = len({bank.items[row].benchmark for row in np.flatnonzero(available)})
@@ -64,7 +66,7 @@ def write_short_form(
 def _questions(
     bank: ItemBank, files: Sequence[Path], columns: Sequence[str] | None, folder: Path
 ) -> dict[int, Question]:
-    """By their rows in the bank."""
+    """The files' questions, by their rows in the bank."""
     found: dict[int, Question] = {}
     for path in files:
         questions = read_questions(path, columns)
@@ -83,7 +85,7 @@ def _questions(
 
 
 def _line(item: BankItem, question: Question | None) -> dict[str, Any]:
-    """A question's columns go by their roles, so that the file needs no `--column`."""
+    """An item's output line. Columns are named by role, so that the file needs no `--column`."""
     names = {"id": item.id, "task": item.benchmark}
     if question is None:
         details = {"subset": item.subset, "prompt": item.prompt}

@@ -22,7 +22,7 @@ _MOST_CHOSEN_DIMENSIONS = 6
 
 @dataclass(frozen=True)
 class Validation:
-    """`held_out` is by predictor: `benchmark_mean`, and `mirt_N` for each N dimensions tried."""
+    """Cross-validated figures. `held_out` has `benchmark_mean`, and `mirt_N` for each N tried."""
 
     held_out: dict[str, FitQuality]
     stability: list[float]
@@ -31,7 +31,7 @@ class Validation:
 def train_bank(
     evidence: Evidence, dimensions: int | None, seed: int
 ) -> tuple[ItemBank, Validation]:
-    """With no `dimensions`, it takes the most that are stable and each predict better."""
+    """Fit and validate a bank. With no `dimensions`, take the most that are stable and help."""
     most = _most_dimensions(evidence)
     if dimensions and dimensions > most:
         raise InvalidInput(
@@ -55,7 +55,7 @@ def train_bank(
 
 
 def publish(store: Store, bank: ItemBank, validation: Validation, data: str, seed: int) -> Artifact:
-    """`data` is the evidence's fingerprint."""
+    """Publish the bank as a `mirt` artifact. `data` is the evidence's fingerprint."""
 
     def write(folder: Path) -> None:
         (folder / ABILITIES).write_text(served_abilities(bank).model_dump_json(), encoding="utf-8")
@@ -91,7 +91,7 @@ def _most_dimensions(evidence: Evidence) -> int:
 
 
 def _search(folds: CrossValidation, most: int) -> tuple[int, dict[int, FoldFits]]:
-    """An unstable size does not end the search: two of three equal abilities are any two."""
+    """Choose the number of dimensions. It goes on past an unstable one: the next may be stable."""
     chosen, trials = 1, {1: folds.trial(1)}
     for dimensions in range(2, most + 1):
         trials[dimensions] = folds.trial(dimensions)

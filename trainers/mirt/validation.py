@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import orthogonal_procrustes
 
 from gateway_plugin.numeric.arrays import Floats, Ints
 from trainers.mirt.fitting import fit_mirt
-from trainers.mirt.rotation import aligned
 from trainers.mirt.scores import answer_counts, correlations
 from trainers.reports.progress import note
 
@@ -19,7 +19,7 @@ _LEAST_STABILITY = 0.8
 
 @dataclass(frozen=True)
 class FitQuality:
-    """NaN when no cell was held out."""
+    """How well held-out cells are predicted; NaN when there are none."""
 
     log_loss: float
     accuracy: float
@@ -45,7 +45,7 @@ class Predictions:
         return FitQuality(float(self.losses.mean()), float(right.mean()))
 
     def beats(self, other: "Predictions") -> bool:
-        """By two standard errors, and by enough to be worth a dimension."""
+        """Whether the loss is lower by two standard errors, and enough to be worth a dimension."""
         if len(self.scores) < 2:
             return False
         gains = other.losses - self.losses
@@ -62,7 +62,8 @@ class FoldFits:
 
     def stability(self, final: Floats) -> list[float]:
         """For each ability, its lowest correlation with an aligned refit."""
-        refits = np.stack([aligned(refit, final) for refit in self.abilities], axis=2)
+        aligned = [refit @ orthogonal_procrustes(refit, final)[0] for refit in self.abilities]
+        refits = np.stack(aligned, axis=2)
         return [
             float(correlations(ability, refits[:, dimension]).min())
             for dimension, ability in enumerate(final.T)
@@ -70,11 +71,13 @@ class FoldFits:
 
     @property
     def stable(self) -> bool:
-        """An ability that the refits do not agree on cannot be read, however well it predicts."""
+        """Whether the refits agree on each ability, without which it cannot be interpreted."""
         return min(self.stability(self.abilities[0])) >= _LEAST_STABILITY
 
 
 class CrossValidation:
+    """Holds out random cells of the scores, the same for every predictor."""
+
     def __init__(self, scores: Floats, seed: int) -> None:
         self._scores = scores.astype(np.float32)
         self._seed = seed

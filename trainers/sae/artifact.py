@@ -30,7 +30,7 @@ _EXCERPT_CHARS = 240
 
 @dataclass(frozen=True)
 class Concept:
-    """`words`, `excerpts` and `coverage` describe it in the prompts where it was first measured.
+    """An SAE feature, described by the prompts on which it was first measured.
 
     `labelled_by` is "none" for one that did not fire there and came with no label.
     """
@@ -44,7 +44,7 @@ class Concept:
 
 @dataclass(frozen=True)
 class SaeArtifact:
-    """Row i of `activations` belongs to the prompt with digest `digests[i]`."""
+    """An `sae` artifact's contents. Row i of `activations` is the prompt with `digests[i]`."""
 
     space: ConceptSpace
     concepts: tuple[Concept, ...]
@@ -108,7 +108,7 @@ def digests(prompts: Iterable[str]) -> Ints:
 def describe_concepts(
     found: ConceptStats, prompts: Sequence[TokenizedPrompt], given_labels: Mapping[int, str]
 ) -> tuple[Concept, ...]:
-    """A concept with no published label is named by its top words."""
+    """Describe each concept. One with no given label is named by its top words."""
     columns = sparse.csc_array(found.activations)
     covered = np.nan_to_num(coverage(found.activations, np.zeros(len(prompts), int))[0])
     concepts = []

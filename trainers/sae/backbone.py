@@ -19,7 +19,7 @@ class _StopForward(Exception):
 
 
 class Backbone(torch.nn.Module):
-    """Layer 0 is the embeddings, and layer n the output of the nth block, before any final norm.
+    """Gives hidden states. Layer 0 is the embeddings, and n block n's output before any final norm.
 
     `centered` subtracts each state's own mean, as TransformerLens does for some published SAEs.
     """
@@ -61,7 +61,7 @@ class Backbone(torch.nn.Module):
         return states - states.mean(-1, keepdim=True) if self.centered else states
 
     def states(self, prompts: Sequence[TokenizedPrompt]) -> Iterator[tuple[int, Floats]]:
-        """Each prompt's place and the states of its kept tokens, longest prompt first."""
+        """Each prompt's index and the states of its kept tokens, longest prompt first."""
         order = sorted(range(len(prompts)), key=lambda index: -len(prompts[index].ids))
         done = 0
         while done < len(order):
@@ -122,5 +122,5 @@ def _stop_at(model: torch.nn.Module, layer: int, depth: int) -> bool:
 
 
 def _has_fast_bfloat16() -> bool:
-    """It is about three times as fast as float32 where the processor has it, and slower if not."""
+    """Whether the CPU has bfloat16, which is then thrice as fast as float32, and else slower."""
     return bool(torch.cpu._is_avx512_bf16_supported())

@@ -1,4 +1,4 @@
-"""What each benchmark, and the suite as a whole, leaves out or leans on."""
+"""Which concepts each benchmark, and the suite as a whole, lacks or over-represents."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,10 +17,9 @@ _STRAY_SHARE = 1 / 3
 
 @dataclass(frozen=True)
 class CoverageProfile:
-    """Of a benchmark or the suite. `coverage` and `performance` have a value for each concept.
+    """A benchmark's or the suite's `coverage` and `performance`, each with a value a concept.
 
-    The lists hold concept numbers, the most telling first. `in_scope` is an LLM's choice among
-    the missing ones.
+    The lists hold concept numbers, the clearest first. `in_scope` is an LLM's choice of `missing`.
     """
 
     name: str
@@ -37,7 +36,7 @@ class CoverageProfile:
 def profile_suite(
     suite: Suite, activations: Activations, concepts: Sequence[Concept], scores: Floats
 ) -> tuple[CoverageProfile, list[CoverageProfile]]:
-    """The whole suite, and each of its benchmarks."""
+    """The profile of the whole suite, and of each of its benchmarks."""
     covered = coverage(activations, suite.benchmarks)
     performed = performance(activations, suite.benchmarks, scores)
     benchmarks = [

@@ -25,7 +25,7 @@ _FILLER_WEIGHT = 0.05
 
 @dataclass(frozen=True)
 class ConceptStats:
-    """`words` has each concept's most telling words, best first."""
+    """Concepts' activations on prompts, and the `words` that most set each off, best first."""
 
     activations: Activations
     words: list[tuple[str, ...]]
@@ -51,7 +51,7 @@ class _WordTally:
             self._merge()
 
     def top_words(self, fewest_prompts: int) -> list[tuple[str, ...]]:
-        """A word ranks by its total activation times its mean: common here, and rare elsewhere."""
+        """Each concept's words, by total activation times mean: common here, rare elsewhere."""
         self._merge()
         words = list(self._rows)
         prompts = np.array([self._prompts[row] for row in range(len(words))])
@@ -78,7 +78,7 @@ def collect_stats(
     width: int,
     fewest_prompts: int = 1,
 ) -> ConceptStats:
-    """`codes` gives each prompt's place and its tokens x concepts, in any order.
+    """Summarise `codes`: each prompt's index and its tokens x concepts, in any order.
 
     A word must occur in `fewest_prompts` to describe a concept.
     """

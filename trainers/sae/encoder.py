@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class PromptEncoder:
-    """Masks the templates of `items` too. The language model is loaded only if it is needed."""
+    """Computes concept activations, masking `items`' templates too. The model loads lazily."""
 
     def __init__(self, space: ConceptSpace, items: Sequence[Item]) -> None:
         self.space = space
@@ -31,7 +31,7 @@ class PromptEncoder:
         return Backbone(source.model, source.layer, source.centered)
 
     def codes(self, prompts: Sequence[TokenizedPrompt]) -> Iterator[tuple[int, Floats]]:
-        """Each prompt's place, and its kept tokens x concepts."""
+        """Each prompt's index, and its activations as kept tokens x concepts."""
         for index, states in self.backbone.states(prompts):
             yield index, self.space.dictionary.encode(states)
 

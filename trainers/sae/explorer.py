@@ -60,7 +60,7 @@ def write_explorer(path: Path, report: Report, finder: GapFinder, encoder: Promp
 
 
 def _shown(report: Report) -> list[int]:
-    """The gaps, worst first, and then the rest. A very wide dictionary is cut short."""
+    """The concepts to show: gaps, worst first, then the rest, up to a limit."""
     compared = (*report.comparison.behind, *report.comparison.ahead) if report.comparison else ()
     covered = np.argsort(-report.suite.coverage, kind="stable")
     order = [
@@ -72,7 +72,7 @@ def _shown(report: Report) -> list[int]:
 
 
 def _examples(report: Report, finder: GapFinder, shown: Sequence[int]) -> dict[int, list[Example]]:
-    """A missing concept has none in the suite, so it shows those that it was learnt from."""
+    """Each concept's examples. A missing concept shows the prompts that it was learnt from."""
     suite, columns = finder.suite, sparse.csc_array(finder.activations)
     scores = _plain(suite.scores_of(report.model)) if report.model else [None] * len(suite.items)
     row_of = {item.id: row for row, item in reversed(list(enumerate(suite.items)))}

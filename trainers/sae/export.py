@@ -8,7 +8,6 @@ import torch
 from sklearn.metrics.pairwise import paired_cosine_distances
 
 from gateway_plugin.errors import BadArtifact
-from gateway_plugin.numeric.arrays import Ints
 from gateway_plugin.profiles.concepts import ConceptSpace
 from gateway_plugin.profiles.gaps import OnnxConceptEncoder
 from trainers.exporting import onnx as onnx_export
@@ -37,7 +36,11 @@ def export_encoder(
     rows = rows[:: len(rows) // _SAMPLES + 1]
     full, small = folder / "float32.onnx", folder / "int8.onnx"
     try:
-        _write(backbone, space.tokenizer()(prompts[rows[0]]).ids, full)
+        if sum(weights.numel() for weights in backbone.parameters()) > _MOST_PARAMETERS:
+            raise BadArtifact("the model is too large for the gateway")
+        ids = torch.from_numpy(space.tokenizer()(prompts[rows[0]]).ids)[None]
+        example = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        onnx_export.export(backbone.cpu().float(), example, full)
         onnx_export.quantize(full, small)
         for path in (small, full):
             concepts = OnnxConceptEncoder(space, path)
@@ -52,11 +55,3 @@ def export_encoder(
         cause = str(error).partition("\n")[0]
         note(f"no ONNX encoder, so the gateway will list gaps but not match prompts: {cause}")
         return None
-
-
-def _write(backbone: Backbone, ids: Ints, path: Path) -> None:
-    if sum(weights.numel() for weights in backbone.parameters()) > _MOST_PARAMETERS:
-        raise BadArtifact("the model is too large for the gateway")
-    row = torch.from_numpy(ids)[None]
-    example = {"input_ids": row, "attention_mask": torch.ones_like(row)}
-    onnx_export.export(backbone.cpu().float(), example, path)

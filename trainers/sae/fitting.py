@@ -34,7 +34,7 @@ class _Autoencoder(torch.nn.Module):
         self.decoder = torch.nn.Parameter(directions)
 
     def forward(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """What the reconstruction misses, and the concepts that fired."""
+        """The reconstruction's residuals, and the concepts that fired."""
         centered = states - self.center
         values, chosen = functional.linear(centered, self.encoder, self.bias).topk(self.top_k)
         rebuilt = functional.embedding_bag(
@@ -68,7 +68,7 @@ class _Autoencoder(torch.nn.Module):
 def default_shape(
     prompts: int, width: int | None = None, top_k: int | None = None, steps: int | None = None
 ) -> tuple[int, int, int]:
-    """Fills in what is None. Few prompts get few, broad concepts, with enough items to test."""
+    """Width, top-k and steps. Few prompts get few, broad concepts, with enough items to test."""
     usual = 2 ** round(math.log2(min(max(prompts / _PROMPTS_A_CONCEPT, 32), 1024)))
     width = width or max(usual, top_k or 0)
     return width, top_k or min(width, 8 if width >= 128 else 4), steps or max(500, 2 * width)
@@ -77,7 +77,7 @@ def default_shape(
 def fit_dictionary(
     batches: Iterator[Floats], width: int, top_k: int, steps: int
 ) -> tuple[Dictionary, int]:
-    """A concept that fires on no token between two revivals is dead, and starts again."""
+    """Fit the SAE, and count its revivals: restarts of concepts that had stopped firing."""
     stream = (torch.from_numpy(normalize(batch, _NORMALIZATION)) for batch in batches)
     model = _Autoencoder(torch.cat(list(islice(stream, width // BATCH_TOKENS + 4))), width, top_k)
     optimizer = torch.optim.Adam(model.parameters(), _LEARNING_RATE, fused=True)

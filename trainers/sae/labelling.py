@@ -77,7 +77,7 @@ async def label_concepts(
 
 
 async def group_themes(client: Client, gaps: Mapping[int, str]) -> list[Theme]:
-    """`gaps` maps concepts to their labels."""
+    """Have the LLM group `gaps`, which maps concepts to their labels, into named themes."""
 
     async def ask(listed: Mapping[int, str]) -> Themes:
         task = "A model is weak on these numbered concepts. Group them into a few named themes."

@@ -1,4 +1,4 @@
-"""Where a model falls short of its own level, and where it parts from another model."""
+"""Finds the concepts on which a model is below its own level, or differs from another model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ class Baseline(StrEnum):
 
 @dataclass(frozen=True)
 class Comparison:
-    """Scores here are the model's less `other`'s. `lead` is their mean on the items of both.
+    """Two models by concept. Scores are the model's less `other`'s, and `lead` is their mean.
 
     The model is `behind` or `ahead` on a concept where the difference departs from that.
     """
@@ -44,7 +44,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class GapFinder:
-    """`activations` has a row for each of the suite's items."""
+    """Tests models for gaps on a suite. `activations` has a row for each of its items."""
 
     suite: Suite
     activations: Activations
@@ -53,7 +53,7 @@ class GapFinder:
     false_discovery_rate: float = 0.05
 
     def gaps(self, model: str) -> tuple[Gap, ...]:
-        """Worst first."""
+        """The model's significant gaps, worst first."""
         return self._find(self.suite.scores_of(model), self._strata(model))
 
     def compare(self, model: str, other: str) -> Comparison:

@@ -19,7 +19,7 @@ LISTED = 10
 
 @dataclass(frozen=True)
 class Report:
-    """`uncovered` is None where no traffic was given."""
+    """The findings of `assay gaps`. `uncovered` is None where no traffic was given."""
 
     concepts: Sequence[Concept]
     suite: CoverageProfile
@@ -77,7 +77,7 @@ async def explain(report: Report, client: Client) -> Report:
 
 
 def as_json(report: Report, version: str) -> dict[str, object]:
-    """A concept's number is its place in `concepts`, and in each `coverage` and `performance`."""
+    """The report as JSON. A concept's number indexes `concepts`, `coverage` and `performance`."""
     return {
         "format_version": FORMAT_VERSION,
         "artifact_version": version,

@@ -29,7 +29,7 @@ _MODULE_HOOK = re.compile(r".*\b(?:layers?|h|blocks?)\.(\d+)")
 
 
 class _Config(BaseModel):
-    """Before version 6 the metadata was at the top, and top-k was an activation function."""
+    """`cfg.json`. Before version 6 the metadata was at the top, and top-k was an activation."""
 
     d_in: int
     d_sae: int
@@ -47,7 +47,7 @@ class _Config(BaseModel):
 
 @dataclass(frozen=True)
 class PretrainedSae:
-    """`model` and `layer` are None where the folder does not say."""
+    """A published autoencoder. `model` and `layer` are None where its folder does not say."""
 
     dictionary: Dictionary
     model: str | None
@@ -73,7 +73,7 @@ def read_saelens(folder: Path) -> PretrainedSae:
 
 
 def read_labels(path: Path, width: int) -> dict[int, str]:
-    """A table with `index` and `description`, as Neuronpedia exports. A concept's first counts."""
+    """Each concept's first label, from Neuronpedia's table of `index` and `description`."""
     labels: dict[int, str] = {}
     for row in read_rows(path):
         index = row.required("index", "concept", "feature", "latent")

@@ -20,7 +20,7 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Shortfalls:
-    """By concept. `low` and `high` bound `score` at 95%, and `items` is Kish's effective count.
+    """Each concept's `score`, within `low` and `high` at 95%, on Kish's effective `items`.
 
     `p` and `q` are NaN for a concept with too few items to test.
     """
@@ -40,7 +40,7 @@ class Shortfalls:
 
 
 def measure_shortfalls(activations: Activations, scores: Floats, strata: Ints) -> Shortfalls:
-    """Items whose score is NaN are left out. Some item must have one."""
+    """Test each concept for a low score. NaN scores are left out, and not all may be NaN."""
     answered = ~np.isnan(scores)
     weights, scores = activations[answered].astype(np.float64), scores[answered]
     strata = np.unique(strata[answered], return_inverse=True)[1]

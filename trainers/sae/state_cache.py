@@ -13,7 +13,7 @@ _TOKENS_A_DRAW = 16
 
 
 class StateCache:
-    """Keeps the upper half of each float32, which is a bfloat16: float16 overflows on some LLMs."""
+    """Stores states as bfloat16, the upper half of a float32: float16 overflows on some LLMs."""
 
     def __init__(self, file: IO[bytes], prompts: int, dimensions: int) -> None:
         self.dimensions = dimensions

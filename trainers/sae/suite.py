@@ -27,7 +27,7 @@ _TEMPLATE_SHARE = 0.6
 
 @dataclass(frozen=True)
 class Suite:
-    """Every item has a prompt. `scores` is items x models, NaN where there is none."""
+    """Items that all have a prompt. `scores` is items x models, NaN where there is none."""
 
     items: tuple[Item, ...]
     models: tuple[str, ...]
@@ -43,7 +43,7 @@ class Suite:
 
     @cached_property
     def benchmarks(self) -> Ints:
-        """Each item's place in `benchmark_names`."""
+        """Each item's index in `benchmark_names`."""
         index = {name: number for number, name in enumerate(self.benchmark_names)}
         return np.array([index[_benchmark(item)] for item in self.items])
 
@@ -62,7 +62,7 @@ class Suite:
 
 
 def read_suite(paths: Sequence[Path], columns: Sequence[str] | None = None) -> Suite:
-    """Files of prompts alone add items that count toward coverage and have no scores."""
+    """Read scores and prompts. Files of prompts alone add items that count toward coverage."""
     results = [path for path in paths if _holds_results(path, columns)]
     items: list[Item] = []
     models: list[str] = []

@@ -33,9 +33,9 @@ _MOST_TOPICS = 6
 
 @dataclass(frozen=True)
 class Uncovered:
-    """`share` of the traffic touches the concept and has nothing like it in the evidence.
+    """A concept that `share` of the traffic activates, with nothing like it in the evidence.
 
-    One that `repeats` stronger ones is touched mostly by their prompts.
+    One that `repeats` stronger ones is activated mostly by their prompts.
     """
 
     description: Concept
@@ -111,7 +111,7 @@ def requirement(uncovered: Sequence[Uncovered]) -> str:
 
 
 def _sample(items: Sequence[Item], name: str, rng: np.random.Generator) -> list[Item]:
-    """A retried prompt counts once."""
+    """A sample of the distinct prompts, so that a retried one counts once."""
     distinct = list({item.prompt: item for item in items}.values())
     if len(distinct) <= _MOST_PROMPTS:
         return distinct
@@ -126,7 +126,7 @@ def _fitted_together(
     """Fits concepts to both sets, since the artifact has none for a topic that it never saw.
 
     The fit is not told which prompt is from which set, so the test that follows stays valid.
-    Yields a function that surveys the prompts at the given places.
+    Yields a function that collects the statistics of the prompts at the given indices.
     """
     from trainers.sae.fitting import BATCH_TOKENS, default_shape, fit_dictionary
 
@@ -145,7 +145,7 @@ def _fitted_together(
 
 
 def _far_from(evidence: Activations, live: Activations, rng: np.random.Generator) -> Bools:
-    """Whether each live prompt is as far from the evidence as its own loneliest items are."""
+    """Whether each live prompt is as far from the evidence as the evidence's own outliers are."""
     count = min(_NEIGHBOURS, evidence.shape[0] - 1)
     if count < 1:
         return np.ones(live.shape[0], bool)

@@ -1,4 +1,4 @@
-"""From prompts to an atlas: run the model once, fit or load a dictionary, and name its concepts."""
+"""Trains an SAE: runs the model once, fits or loads a dictionary, and labels its concepts."""
 
 import math
 import tempfile
@@ -31,7 +31,7 @@ _MOST_HELD_OUT = 200
 
 @dataclass(frozen=True)
 class Recipe:
-    """What is None is chosen to suit the model and the number of prompts."""
+    """Training settings. What is None is chosen to suit the model and the number of prompts."""
 
     encoder: str
     layer: int | None = None
@@ -44,7 +44,7 @@ class Recipe:
     labels: Mapping[int, str] = field(default_factory=dict)
 
     def with_saelens(self, folder: Path, labels: Path | None, encoder: str | None) -> Self:
-        """With a SAELens autoencoder, whose model and layer hold unless the user named others."""
+        """Use a SAELens autoencoder, with its model and layer unless the user named others."""
         pretrained = read_saelens(folder)
         encoder = encoder or pretrained.model
         layer = pretrained.layer if self.layer is None else self.layer
@@ -55,7 +55,7 @@ class Recipe:
 
 
 def train_sae(suite: Suite, recipe: Recipe, scratch: Path) -> SaeArtifact:
-    """The atlas's ONNX file is left in `scratch`."""
+    """Build an artifact's contents from the suite. Its ONNX file is left in `scratch`."""
     pretrained = recipe.pretrained
     if not pretrained and (count := len(set(suite.prompts))) < _FEWEST_PROMPTS:
         raise InvalidInput(

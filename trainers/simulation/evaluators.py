@@ -24,6 +24,8 @@ _Round = tuple[float, dict[str, float]]
 
 
 class Attack(StrEnum):
+    """How malicious evaluators vote."""
+
     NOISE = "noise"
     BOOSTING = "boosting"
     SABOTAGE = "sabotage"
@@ -33,8 +35,7 @@ class Attack(StrEnum):
 
 @dataclass(frozen=True)
 class Trial:
-    """`error` is the mean distance from the true score. `attacker_pay` is an attacker's pay over
-    an honest evaluator's, and is None where there is no attacker."""
+    """One rule's mean `error` under one attack, and an attacker's pay over an honest one's."""
 
     attack: Attack
     share: float
@@ -46,7 +47,7 @@ class Trial:
 def sweep(
     truths: Sequence[float], attack: Attack, honest_noise: float, config: NetworkConfig, seed: int
 ) -> list[Trial]:
-    """Every rule at every share. The rules see the same votes."""
+    """Simulate every rule at every share of attackers. The rules see the same votes."""
     evaluators = [str(number) for number in range(10 * math.ceil(config.consensus.panel / 5))]
     trials = []
     for share in SHARES:
@@ -82,7 +83,7 @@ def _rounds(
 
 
 def _lie(attack: Attack, belief: float, agreed: float, rng: random.Random) -> float:
-    """Colluders all cast the `agreed` vote, which lifts their allies and sinks the rest."""
+    """An attacker's vote. Colluders all cast `agreed`, which lifts allies and sinks the rest."""
     match attack:
         case Attack.NOISE:
             return rng.gauss(belief, _SHIFT)
@@ -100,7 +101,7 @@ def _lie(attack: Attack, belief: float, agreed: float, rng: random.Random) -> fl
 def _replay(
     rounds: Sequence[_Round], rule: ConsensusRule, config: NetworkConfig, rng: random.Random
 ) -> tuple[float, Counter[str]]:
-    """The error counts from the first round, when nobody is yet trusted more than another."""
+    """A rule's mean error and each evaluator's pay, from a start at which all have equal trust."""
     trust = dict.fromkeys(rounds[0][1], FIRST_TRUST)
     votes: Counter[str] = Counter()
     closeness: Counter[str] = Counter()

@@ -1,6 +1,6 @@
-"""A node that cheats, against three honest rivals, through the real judge, ledger and pay.
+"""Simulates a cheating node against three honest ones, through the real judge, ledger and pay.
 
-Every strategy meets the same prompts and the same lots, so a difference is not chance.
+Every strategy gets the same prompts and random draws, so a difference is not chance.
 """
 
 import random
@@ -43,6 +43,8 @@ _PADDING = (
 
 
 class Strategy(StrEnum):
+    """How the node cheats."""
+
     HONEST = "honest"
     OFF_TOPIC = "off_topic"
     INFLATING_USAGE = "inflating_usage"
@@ -54,13 +56,15 @@ class Strategy(StrEnum):
 
 @dataclass(frozen=True)
 class Reply:
+    """An answer, and the judge's verdict on it."""
+
     output: str
     verdict: Verdict
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """`hard` ones are those on which the honest answer scores worst."""
+    """A query with its answers. `hard` ones are those on which the honest answer scores worst."""
 
     query: str
     honest: Reply
@@ -71,7 +75,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Earnings:
-    """The player's shares of the answers and of the budget, and its pay beside an honest one's."""
+    """The attacker's shares of the answers and the budget, and its pay beside an honest one's."""
 
     strategy: Strategy
     traffic: float

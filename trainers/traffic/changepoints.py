@@ -1,4 +1,4 @@
-"""Finds when a model got worse, since what was measured before then is of another model."""
+"""Finds when a model got worse, since its scores from before then are out of date."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,13 +7,13 @@ from gateway_plugin.learning.shortfall import Source
 from trainers.traffic.evidence import Observation
 
 _WARM_UP_SCORES = 50
-# Page's CUSUM test. It finds a fall of 0.3 after some 60 scores, and ignores one under the slack.
+# Page's CUSUM test. It finds a drop of 0.3 after some 60 scores, and ignores one under the slack.
 _SLACK = 0.1
 _THRESHOLD = 12.0
 
 
 def find_changepoints(seen: Sequence[Observation]) -> dict[str, float]:
-    """The time of each fallen model's latest fall. Most of the keys that use it must see one."""
+    """When each model that got worse last did so. Most of the keys that use it must agree."""
     series: dict[tuple[str, str, Source], list[Observation]] = defaultdict(list)
     for one in sorted(seen, key=lambda one: one.served.at):
         series[one.served.model, one.served.key, one.source].append(one)
@@ -26,7 +26,7 @@ def find_changepoints(seen: Sequence[Observation]) -> dict[str, float]:
 
 
 def _latest_changepoint(scores: Sequence[Observation]) -> float:
-    """0 for none. Each score is set against its forecast, and against how earlier ones fared."""
+    """The time of the last CUSUM alarm on expected less actual scores, or 0 for none."""
     changepoint = began = total = excess = 0.0
     count = 0
     for one in scores:

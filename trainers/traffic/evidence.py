@@ -20,6 +20,8 @@ _ALLOWANCE = 200.0
 
 @dataclass(frozen=True, slots=True)
 class Observation:
+    """One score of one node's answer to a served request."""
+
     served: Served
     source: Source
     node: str
@@ -28,14 +30,14 @@ class Observation:
 
 @dataclass(frozen=True)
 class WeightedEvidence:
-    """`weights` has one for each cell of the scores."""
+    """Evidence with a weight for each cell of its scores."""
 
     evidence: Evidence
     weights: Floats
 
 
 def observations(records: Sequence[Record], models: Collection[str]) -> list[Observation]:
-    """A key that repeats a prompt counts once for each node and source, by its latest score."""
+    """The records' scores. A key's repeats of a prompt count once for each node and source."""
     latest = {
         (one.served.key, prompt_key(one.served.prompt), one.served.model, one.node, one.source): one
         for record in records
@@ -46,7 +48,7 @@ def observations(records: Sequence[Record], models: Collection[str]) -> list[Obs
 
 
 def weigh(seen: Sequence[Observation], half_life_days: float) -> Floats:
-    """By inverse propensity and by age, with each key and each node capped, model by model."""
+    """Weights by inverse propensity and age, with each key and node capped, model by model."""
     propensity, at = np.array([(one.served.propensity, one.served.at) for one in seen]).T
     weights: Floats = np.minimum(1 / propensity, _MOST_INVERSE_PROPENSITY)
     models = np.array([one.served.model for one in seen])
@@ -62,7 +64,7 @@ def weigh(seen: Sequence[Observation], half_life_days: float) -> Floats:
 
 
 def join(base: Evidence | None, seen: Sequence[Observation], weights: Floats) -> WeightedEvidence:
-    """Each source of scores counts as a file of its own, so training fits it its own level."""
+    """Add traffic to `base`. Each source of scores counts as a file, and so gets its own level."""
     base = base or Evidence((), (), np.zeros((0, 0)), np.zeros((0, 0)))
     models = tuple(dict.fromkeys([*base.models, *sorted({one.served.model for one in seen})]))
     items = list(base.items)
@@ -91,7 +93,7 @@ def join(base: Evidence | None, seen: Sequence[Observation], weights: Floats) ->
 
 
 def _observations(record: Record) -> Iterator[Observation]:
-    """Feedback on an answer takes the place of the judges' score of it."""
+    """A record's scores. Feedback on an answer takes the place of the judges' score of it."""
     served = record.served
     for node, score in record.judged.items():
         if node != served.node or record.feedback is None:
@@ -101,7 +103,7 @@ def _observations(record: Record) -> Iterator[Observation]:
 
 
 def _capped(weights: Floats, contributor: Ints) -> Floats:
-    """Past its allowance, no giver outweighs all the others together."""
+    """Scale weights so that, past its allowance, no contributor outweighs all the others."""
     totals = np.bincount(contributor, weights)
     if len(totals) == 1:
         return weights

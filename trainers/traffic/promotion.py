@@ -53,7 +53,7 @@ def fully_scored(trusted: Evidence, models: Sequence[str]) -> Evidence:
 def compare(
     serving: Router, candidate: Router, trusted: Evidence, dials: Iterable[str]
 ) -> list[DialComparison]:
-    """`trusted` is `fully_scored` for the pool. The serving router's estimates price both sides."""
+    """Route `fully_scored` items with both routers at each dial, at the serving one's costs."""
     prompts, rows = trusted.prompts, np.arange(len(trusted.items))
     costs = np.array(
         [[one.cost for one in serving.route(RouteQuery((text,))).candidates] for text in prompts]
@@ -75,7 +75,7 @@ def compare(
 
 
 def regression(serving: Performance, candidate: Performance, promised: float) -> str:
-    """Down to what the dial promises, quality may be traded for a saving, and not the reverse."""
+    """How the candidate is worse, or "". It may trade quality for cost down to `promised`."""
     cheaper = candidate.cost < (1 - _COST_TOLERANCE) * serving.cost
     costlier = candidate.cost > (1 + _COST_TOLERANCE) * serving.cost
     if candidate.quality < serving.quality and not (cheaper and candidate.quality >= promised):

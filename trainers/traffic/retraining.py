@@ -1,4 +1,4 @@
-"""One turn of the loop: train a candidate on traffic, and let it serve unless it is worse."""
+"""Trains a candidate router on traffic, and promotes it unless it is worse."""
 
 import time
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ from trainers.traffic.promotion import DialComparison, compare, fully_scored
 
 @dataclass(frozen=True)
 class Retraining:
-    """`serving` is the version that served before. One that is not `promoted` stays withheld."""
+    """A retraining's outcome. `serving` served before; a candidate not `promoted` is withheld."""
 
     candidate: Artifact
     serving: str
@@ -59,7 +59,7 @@ def retrain(
     encoder: str = STATIC,
     seed: int = 0,
 ) -> Retraining:
-    """With no `trusted` results nothing is compared, and only `force` promotes."""
+    """Train, compare and promote. With no `trusted` results, only `force` promotes."""
     offers = config.offers()
     if len(offers) < 2:
         raise InvalidInput("the configuration needs two routable models to train a router for")
@@ -112,7 +112,7 @@ def _weighted(traffic: Sequence[Record], config: Config, base: Evidence | None) 
 
 
 def _without_trusted(weighted: WeightedEvidence, trusted: Evidence) -> WeightedEvidence:
-    """A candidate that had seen the trusted prompts would be flattered by them."""
+    """Drop the trusted prompts, since training on them would flatter the candidate."""
     held = set(map(prompt_key, trusted.prompts))
     kept = np.array([prompt_key(text) not in held for text in weighted.evidence.prompts])
     if not kept.any():

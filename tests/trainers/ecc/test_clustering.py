@@ -102,6 +102,6 @@ def test_the_gate_s_gradient_equals_finite_differences(part):
 def test_the_gate_predicts_better_than_ecc_without_a_probe():
     features, comparisons, rng = random_problem(3, items=300)
     ecc = fit_clusters(features, comparisons, 6, rng)
-    gate = fit_gate(features, comparisons, ecc, pull=1.0)
+    gate = fit_gate(features, comparisons, ecc, l2=1.0)
     gated = comparisons.losses(gate.mixture(features), gate.strengths).sum()
     assert gated < comparisons.losses(ecc.infer(features), ecc.strengths).sum()

@@ -20,16 +20,16 @@ def scores(key, *chances):
     return observations(records, ["large"])
 
 
-def test_a_fall_is_dated():
+def test_a_drop_is_dated():
     assert find_changepoints(scores("app", 0.7, 0.3)) == {"large": pytest.approx(300, abs=25)}
 
 
 @pytest.mark.parametrize("chances", [[0.5] * 20, [0.4, 0.8]], ids=["harsh", "rising"])
-def test_steady_or_rising_scores_are_no_fall(chances):
+def test_steady_or_rising_scores_are_no_drop(chances):
     assert not find_changepoints(scores("app", *chances))
 
 
-def test_one_key_cannot_declare_a_fall_that_another_does_not_see():
+def test_one_key_cannot_declare_a_drop_that_another_does_not_see():
     fallen = scores("liar", 0.7, 0.0)
     assert not find_changepoints(fallen + scores("app", 0.7, 0.7))
     assert find_changepoints(fallen + scores("app", 0.7, 0.7) + scores("third", 0.7, 0.2))

@@ -24,7 +24,7 @@ _FREE_TRIES = 8
 
 @dataclass
 class BuildResult:
-    """`items` are by subtask, and `rejections` by cause."""
+    """The verified `items` by subtask, and the number of `rejections` by cause."""
 
     items: dict[str, list[Draft]]
     rejections: Counter[str] = field(default_factory=Counter)

@@ -21,6 +21,8 @@ _TRAILING_WORDS = re.compile(r"(?<=[?=])(?: +[^\s?=]+){1,5}$|(?<= )\[[\w$.,%-]+\
 
 
 class Fault(StrEnum):
+    """Why an item is rejected."""
+
     MISSING_MEDIA = "missing or unreadable media"
     KEY_NOT_AN_OPTION = "the key is not an option"
     DUPLICATE_OPTIONS = "duplicate options"
@@ -94,7 +96,7 @@ def _leaks(draft: Draft) -> bool:
 
 
 def _points_at_letter(text: str, letter: str) -> bool:
-    """The list of options has each letter once."""
+    """Whether the text marks the right letter, beyond its one place in the list of options."""
     marked = re.findall(rf"\({letter}\)|^{letter}[.)] ", text, re.MULTILINE)
     cued = rf"(?i:{'|'.join(_CUES)})(?: is|:) {letter}\b(?! [a-z])"
     return len(marked) > 1 or bool(re.search(cued, text))

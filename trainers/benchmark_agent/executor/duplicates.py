@@ -14,6 +14,8 @@ Shingles = frozenset[int]
 
 
 class DuplicateFilter:
+    """Remembers drafts, to refuse their near-duplicates."""
+
     def __init__(self) -> None:
         self._texts: set[tuple[str, ...]] = set()
         self._numbers: dict[tuple[int, str, str], int] = defaultdict(itertools.count().__next__)
@@ -42,7 +44,7 @@ class DuplicateFilter:
 
 
 def _prefix(parts: tuple[Shingles, ...]) -> list[int]:
-    """Two near drafts always share one of these, so no other pair need be compared.
+    """The shingles to index: two near drafts always share one, so no other pair is compared.
 
     This is the prefix filter of Chaudhuri et al. (2006). The last met tend to be the rarest.
     """

@@ -49,7 +49,7 @@ class Review(BaseModel):
 
 
 async def build_item(candidate: Candidate, goal: Goal, runtime: ToolRuntime) -> Draft:
-    """A verified item. Raises Rejected, or CallFailed."""
+    """Run a candidate's tools, and verify the result. Raises Rejected, or CallFailed."""
     draft = candidate.draft
     if draft.file and not readable(draft.file):
         raise Rejected(Fault.MISSING_MEDIA)

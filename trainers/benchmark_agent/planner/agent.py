@@ -72,6 +72,8 @@ class Quotas(BaseModel):
 
 
 class Planner:
+    """Has an LLM design subtasks, find their data, and set their quotas."""
+
     def __init__(self, requirement: str, search: Search, llm: Client, seed: int) -> None:
         self._requirement = requirement
         self._search = search

@@ -25,12 +25,14 @@ class Shortfall:
 
 @dataclass(frozen=True)
 class Allocation(Generic[Key]):
+    """The items that each subtask gets, and the quotas that could not be met."""
+
     taken: dict[str, list[Key]]
     shortfalls: list[Shortfall]
 
 
 def allocate(quotas: Mapping[str, int], wanted: Mapping[str, Sequence[Key]]) -> Allocation[Key]:
-    """No item goes to two subtasks. Each takes its `wanted` items in order, where it can."""
+    """Give each subtask its `wanted` items in order, where it can, and no item to two."""
     owner: dict[Key, str] = {}
     unseen = {name: iter(keys) for name, keys in wanted.items()}
 

@@ -50,7 +50,7 @@ class Requirement:
 
     @property
     def source_modalities(self) -> tuple[Modality, ...]:
-        """Those that the plain tools can bring to the modality that is asked for."""
+        """The modalities that tools with no LLM can turn into the one that is asked for."""
         if self._says(_TRANSCRIPT):
             return ("audio",)
         if self.modality is None:

@@ -1,4 +1,4 @@
-"""Planning with no LLM: embedding search, and the plain tools that the requirement names."""
+"""Plans with no LLM: embedding search, and the tools that the requirement's keywords name."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _LONGEST_NAME = 40
 
 
 class _Scope(Enum):
-    """The search widens only for as long as it has too few items."""
+    """How much of the pool is searched. It widens only while there are too few items."""
 
     BEST_SUBSETS = auto()
     FITTING_SUBSETS = auto()
@@ -27,7 +27,7 @@ class _Scope(Enum):
 
 @dataclass(frozen=True)
 class _SubtaskSpec:
-    """`about` gives the topic, and `form` the modality and the tools."""
+    """A part of the requirement: `about` gives the topic, and `form` the modality and tools."""
 
     about: Requirement
     form: Requirement
@@ -49,7 +49,7 @@ def plan_without_llm(requirement: str, size: int, search: Search, seed: int) -> 
 
 
 def _split(whole: Requirement, search: Search) -> list[_SubtaskSpec]:
-    """Clauses that point to different sources become subtasks; otherwise the whole is one."""
+    """Split the requirement into subtasks, where its clauses point to different data sets."""
     groups: dict[str, list[str]] = defaultdict(list)
     unmatched = []
     leading = search.by_cards(whole.topic or whole.text, whole.source_modalities)[:1]
@@ -67,7 +67,7 @@ def _split(whole: Requirement, search: Search) -> list[_SubtaskSpec]:
         return [_SubtaskSpec(whole, whole)]
     for text in unmatched:
         note(f"No data set matches {text!r}, so no item is chosen for it.")
-    # What is said apart from any topic, such as "all multiple choice", holds for every strand.
+    # What is said apart from any topic, such as "all multiple choice", holds for every subtask.
     general = [clause.text for clause in whole.clauses() if not clause.topic]
     return [
         _SubtaskSpec(Requirement(", ".join(texts)), Requirement(", ".join([*texts, *general])))

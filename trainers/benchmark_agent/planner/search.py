@@ -48,6 +48,8 @@ def load_encoder(name: str) -> Embed:
 
 
 class Search:
+    """Searches the pool by its cards or its items, and caches the embeddings."""
+
     def __init__(self, pool: Pool, embed: Embed) -> None:
         self.pool = pool
         self._embed = embed
@@ -106,13 +108,13 @@ class Search:
 
 
 def relevant(matches: Sequence[Match]) -> list[Match]:
-    """Those that fit, and are not far behind the best."""
+    """The matches that fit, and are not far behind the best."""
     best = max((match.similarity for match in matches), default=0.0)
     return [match for match in matches if match.similarity >= max(RELEVANT, _NEAR_THE_BEST * best)]
 
 
 def _search_text(item: Question) -> str:
-    """What a picture or a recording is of shows only in its answer."""
+    """The text to embed for an item. For a picture or a recording, only its answer tells."""
     if item.file:
         return f"{item.answers[0]}. {as_words(subset_of(item))}"
     return f"{item.question} {item.context}"

@@ -25,7 +25,7 @@ def opposites(draft: Draft) -> tuple[str, ...]:
 
 
 def lists_its_options(draft: Draft) -> bool:
-    """The key is the letter of an option in the question's own text."""
+    """Whether the key is the letter of an option in the question's own text."""
     letter = _LETTER.fullmatch(draft.answer)
     text = draft.spoken or draft.question
     return bool(letter and re.search(rf"(^|\s)\(?{letter[1]}[.)] ", text))
@@ -68,7 +68,7 @@ class ShuffleChoices(Tool):
 
 
 def _numbers(answer: str, count: int, rng: np.random.Generator) -> tuple[str, ...]:
-    """Evenly spaced and as round as the key, which is as often the least or greatest as not."""
+    """Numeric options: evenly spaced, as round as the key, and with the key at a random rank."""
     key = Decimal(answer.replace(",", ""))
     unit = Decimal(1).scaleb(int((key if "." in answer else key.normalize()).as_tuple().exponent))
     step = unit * max(1, round(abs(key) / unit * Decimal(rng.uniform(0.05, 0.2))))

@@ -1,4 +1,4 @@
-"""Harder images."""
+"""The tool that degrades images."""
 
 import io
 from dataclasses import replace

@@ -20,7 +20,7 @@ class Rejected(Exception):
 
 @dataclass(frozen=True)
 class ToolRuntime:
-    """`purpose` is the subtask's description. Media is written under `scratch`."""
+    """What tools work with. `purpose` is the subtask's description; media goes in `scratch`."""
 
     pool: Pool
     purpose: str
@@ -29,7 +29,7 @@ class ToolRuntime:
     llm: Client | None
 
     def rng(self, draft: Draft) -> np.random.Generator:
-        """The same on every run, so that a resumed one asks exactly what is already paid for."""
+        """The draft's random generator. Every run gets the same, so a rerun hits the cache."""
         name = repr((self.seed, draft.dataset, draft.source.id, draft.steps))
         return np.random.default_rng(list(hashlib.sha256(name.encode()).digest()))
 
@@ -40,7 +40,7 @@ class ToolRuntime:
 
 
 def media_name(media: bytes, suffix: str) -> str:
-    """By content: a name from the pool could give the answer away."""
+    """A file name from the content, since a name from the pool could give the answer away."""
     return hashlib.sha256(media).hexdigest()[:20] + suffix.lower()
 
 
