@@ -64,15 +64,15 @@ class Router:
         input_tokens = needs.input_tokens or sum(map(len, turns)) / CHARS_PER_TOKEN
         rate = self.dial.setting(query.quality).rate
 
-        last, turns = turns[-1], _telling(turns)
-        probe = self._places(query.probe) if query.probe else ()
+        last, turns = turns[-1], _deciding_turns(turns)
+        probe = self._probe_indices(query.probe) if query.probe else ()
         latest = self._estimator.estimate(turns[-1], probe)
         costs = self._costs(input_tokens, latest.output_tokens, needs.max_output_tokens)
         excluded, eligible = self._filter(needs, input_tokens, costs)
         if len(turns) == 1:
             order, reason = self._pick(turns[0], latest, eligible, rate)
         else:
-            order, reason = self._follow(turns, latest, eligible, rate)
+            order, reason = self._pick_over_turns(turns, latest, eligible, rate)
         if turns[-1] is not last and reason is Reason.ROUTED:
             reason = Reason.KEPT
 
@@ -80,7 +80,7 @@ class Router:
         columns = names, latest.quality, costs, latest.evidence, latest.output_tokens, excluded
         return Decision(
             names[order[0]],
-            tuple(names[place] for place in order[1:]),
+            tuple(names[index] for index in order[1:]),
             tuple(map(Candidate, *columns)),
             names[eligible[0]],
             reason,
@@ -104,7 +104,7 @@ class Router:
             raise InvalidInput(f"no model can take this request ({causes})")
         return excluded, [index for index in self.dial.ranking if not excluded[index]]
 
-    def _follow(
+    def _pick_over_turns(
         self, turns: Sequence[str], latest: Estimate, eligible: list[int], rate: float | None
     ) -> tuple[list[int], Reason]:
         """Replay the conversation: the first turn picks, and a later one needs a clear gain."""
@@ -146,7 +146,7 @@ class Router:
             for (input_price, output_price), tokens in zip(self._prices, outputs, strict=True)
         ]
 
-    def _places(self, probe: Sequence[Comparison]) -> list[tuple[int, int]]:
+    def _probe_indices(self, probe: Sequence[Comparison]) -> list[tuple[int, int]]:
         for comparison in probe:
             for name in (comparison.winner, comparison.loser):
                 if name not in self._names:
@@ -154,7 +154,7 @@ class Router:
         return [(self._names.index(c.winner), self._names.index(c.loser)) for c in probe]
 
 
-def _telling(turns: tuple[str, ...]) -> tuple[str, ...]:
+def _deciding_turns(turns: tuple[str, ...]) -> tuple[str, ...]:
     """The turns that decide: the first that states a task, and the latest few."""
     if len(turns) == 1:
         return turns
