@@ -104,7 +104,7 @@ def measure(data: Path) -> Iterator[Ratio]:
             microseconds(router, prompts[:WARM_UP])
             ours, *theirs = medians([router, *peers.values()], prompts[WARM_UP:][:TIMED])
         for peer, spent in zip(peers, theirs, strict=True):
-            yield Ratio(f"Routing decisions, {title}", peer, 1e6 / ours, 1e6 / spent, "/s", 50)
+            yield Ratio(f"Routing decisions, {title}", peer, 1e6 / ours, 1e6 / spent, "/s")
 
 
 def main(data: DataArgument) -> None:

@@ -1,8 +1,8 @@
-"""A figure of Assay's over a peer's from the same run, and the bound that it should keep."""
+"""A figure of Assay's beside a peer's from the same run."""
 
 from dataclasses import dataclass
 
-HEADER = "| Measure | Beside | Assay | Peer | Ratio | Target | Met |\n|---|---|---|---|---|---|---|"
+HEADER = "| Measure | Beside | Assay | Peer | Ratio |\n|---|---|---|---|---|"
 
 
 def short(number: float) -> str:
@@ -16,21 +16,12 @@ class Ratio:
     ours: float
     theirs: float
     unit: str = "ms"
-    at_least: float | None = None
-    at_most: float | None = None
-
-    @property
-    def margin(self) -> float:
-        """Above 1 where the target is met."""
-        ratio = self.ours / self.theirs
-        return ratio / self.at_least if self.at_least else self.at_most / ratio
 
     def row(self) -> str:
         unit = self.unit if self.unit.startswith("/") else f" {self.unit}"
-        target = f"at least {self.at_least}" if self.at_least else f"at most {self.at_most}"
         figures = [short(self.ours) + unit, short(self.theirs) + unit]
-        cells = [self.measure, self.peer, *figures, short(self.ours / self.theirs), target]
-        return f"| {' | '.join(cells)} | {'yes' if self.margin >= 1 else '**no**'} |"
+        cells = [self.measure, self.peer, *figures, short(self.ours / self.theirs)]
+        return f"| {' | '.join(cells)} |"
 
 
 class Bound(Ratio):

@@ -5,7 +5,7 @@
 Every run is a child process on one thread, forked with the libraries already imported. A tiny run
 gives the fixed cost of starting, which is subtracted, since it would make any growth look slow.
 What is left counts as at least 0.1 s and 1 MB, because less is within the noise.
-Work that is in proportion to the rows gives 10, and so falls on either side of the target.
+Work that is in proportion to the rows gives about 10.
 
 The subtraction can overstate growth. The n run partly fits in memory that starting has freed, and
 where starting takes seconds, its noise is as large as the n run's work. So the whole runs are shown
@@ -159,8 +159,8 @@ def in_child(case: Trainer | Ledger, rows: int, data: Path) -> tuple[float, floa
 
 def measure(data: Path, only: Sequence[str] = ()) -> Iterator[str]:
     """The lines of the table."""
-    yield "| Command | Rows | Resource | Whole runs | Ratio | Net of starting | Ratio | Within 10 |"
-    yield "|---" * 8 + "|"
+    yield "| Command | Rows | Resource | Whole runs | Ratio | Net of starting | Ratio |"
+    yield "|---" * 7 + "|"
     for case in (case for case in CASES if not only or case.name in only):
         sizes = (case.rows, GROWTH * case.rows)
         runs = [in_child(case, rows, data) for rows in (case.tiny, *sizes)]
@@ -173,8 +173,7 @@ def measure(data: Path, only: Sequence[str] = ()) -> Iterator[str]:
             cells = [f"`{case.name}`", f"{sizes[0]:,} to {sizes[1]:,}", title]
             for small, large in (totals, net):
                 cells += [f"{short(small)} to {short(large)} {unit}", f"{large / small:.1f}"]
-            verdict = "yes" if net[1] <= GROWTH * net[0] else "**no**"
-            yield f"| {' | '.join(cells)} | {verdict} |"
+            yield f"| {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":

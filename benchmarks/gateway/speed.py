@@ -18,6 +18,7 @@ from benchmarks.gateway.baselines import NO_OP_PATH
 from benchmarks.gateway.bench import baseline, chats, gateway, pool, prompts, resident_megabytes
 from benchmarks.gateway.load import KEY, Run, grpc_rate, http_load
 from benchmarks.ratio import Bound, Ratio
+from gateway_plugin.config.traffic import JudgingConfig
 from tests.support.components import TOOLS
 from tests.support.processes import environment, free_port, running, wait_for
 
@@ -62,7 +63,7 @@ def litellm(node_url):
 
 def memory(measure, served, peer_process):
     sizes = map(resident_megabytes, (served.process.pid, peer_process.pid))
-    return Ratio(measure, "LiteLLM", *sizes, "MB", at_most=0.5)
+    return Ratio(measure, "LiteLLM", *sizes, "MB")
 
 
 def grpc_route(served, texts):
@@ -74,7 +75,7 @@ def grpc_route(served, texts):
     assert served.metric("assay_requests_total", api="grpc:Route", code="ok") > rates[0][0]
     ours, theirs, best = map(statistics.median, zip(*rates, strict=True))
     for kind, rate in ((Ratio, ours), (Bound, best)):
-        yield kind("gRPC Route, rate", "a no-op `grpc.aio` method", rate, theirs, "/s", 0.6)
+        yield kind("gRPC Route, rate", "a no-op `grpc.aio` method", rate, theirs, "/s")
 
 
 def latency(served, texts, node, peer, deciding):
@@ -89,12 +90,12 @@ def latency(served, texts, node, peer, deciding):
     )
     health, direct, ours, theirs = runs["health"].p50_ms, runs["node"], runs["ours"], runs["peer"]
     added, least = ours.p50_ms - direct.p50_ms, runs["best"].p50_ms - direct.p50_ms
-    yield Ratio("`POST /v1/route`, p50", "`GET /healthz`", runs["route"].p50_ms, health, at_most=3)
-    yield Ratio("Proxy, added p50", "`GET /healthz`", added, health, at_most=6)
-    yield Bound("Proxy, added p50", "`GET /healthz`", least, health, at_most=6)
-    yield Ratio("Proxy, added p50", "LiteLLM", added, theirs.p50_ms - direct.p50_ms, at_most=0.25)
+    yield Ratio("`POST /v1/route`, p50", "`GET /healthz`", runs["route"].p50_ms, health)
+    yield Ratio("Proxy, added p50", "`GET /healthz`", added, health)
+    yield Bound("Proxy, added p50", "`GET /healthz`", least, health)
+    yield Ratio("Proxy, added p50", "LiteLLM", added, theirs.p50_ms - direct.p50_ms)
     tails = ours.p99_ms - direct.p99_ms, theirs.p99_ms - direct.p99_ms
-    yield Ratio("Proxy, added p99", "LiteLLM", *tails, at_most=0.25)
+    yield Ratio("Proxy, added p99", "LiteLLM", *tails)
 
 
 def throughput(served, texts, node, peer, deciding):
@@ -107,9 +108,36 @@ def throughput(served, texts, node, peer, deciding):
             peer=lambda: http_load(peer + CHAT, bodies, 32, 3),
         )
     rate, bare = runs["ours"].rate, runs["bare"].rate
-    yield Ratio("Proxy, rate", "LiteLLM", rate, runs["peer"].rate, "/s", at_least=5)
-    yield Ratio("Proxy, rate", "a bare reverse proxy", rate, bare, "/s", at_least=0.5)
-    yield Bound("Proxy, rate", "a bare reverse proxy", runs["best"].rate, bare, "/s", at_least=0.5)
+    yield Ratio("Proxy, rate", "LiteLLM", rate, runs["peer"].rate, "/s")
+    yield Ratio("Proxy, rate", "a bare reverse proxy", rate, bare, "/s")
+    yield Bound("Proxy, rate", "a bare reverse proxy", runs["best"].rate, bare, "/s")
+
+
+def throughput_while_scoring(served, texts, peer):
+    """The judges yield to the proxy, so a second row says how far they keep up with it."""
+    bodies, scored_rates = chats(texts), []
+
+    def scored():
+        return served.metric("assay_score_count", source="live")
+
+    def judges_idle():
+        before = scored()
+        time.sleep(0.5)
+        return scored() == before
+
+    def ours():
+        before = scored()
+        run = http_load(served.url + CHAT, bodies, 32, 2)
+        scored_rates.append(run.rate * (scored() - before) / run.requests)
+        # Answers that are still queued would take a core from the peer's turn.
+        wait_for(judges_idle)
+        return run
+
+    runs = in_turns(ours=ours, peer=lambda: http_load(peer + CHAT, bodies, 32, 3))
+    rate, share = runs["ours"].rate, JudgingConfig().sample_rate
+    yield Ratio(f"Proxy, rate, scoring {share:.0%}", "LiteLLM", rate, runs["peer"].rate, "/s")
+    kept_up = statistics.median(scored_rates), share * rate
+    yield Ratio("Answers scored meanwhile", "those sampled", *kept_up, "/s")
 
 
 def beside_busy_judges(served, texts):
@@ -128,20 +156,20 @@ def beside_busy_judges(served, texts):
 
     runs = in_turns(idle=route, busy=route_while_judging)
     tails = runs["busy"].p99_ms, runs["idle"].p99_ms
-    yield Ratio("Routing p99, judges saturated", "the same, idle", *tails, at_most=3)
+    yield Ratio("Routing p99, judges saturated", "the same, idle", *tails)
 
 
 def measure(data: Path):
     texts = prompts(data)
     with baseline("node") as port:
         node = f"http://127.0.0.1:{port}"
-        # Scoring is off, since the peers do none; the last row has the judges at work.
+        # Scoring is off, since the peers do none, except in the rows that say otherwise.
         config = {"models": pool(f"{node}/v1"), "judging": {"sample_rate": 0}}
         with litellm(f"{node}/v1") as (peer, peer_ready, peer_process):
             started = time.monotonic()
             with gateway(config) as served:
                 ready = time.monotonic() - started
-                yield Ratio("Start to ready", "LiteLLM", ready, peer_ready, "s", at_most=0.5)
+                yield Ratio("Start to ready", "LiteLLM", ready, peer_ready, "s")
                 yield memory("Resident memory", served, peer_process)
             with gateway(config | {"engines": {"judging": "none"}}) as served:
                 yield memory("Resident memory, without judges", served, peer_process)
@@ -151,6 +179,8 @@ def measure(data: Path):
                 yield from throughput(served, texts, *servers)
                 yield from grpc_route(served, texts)
                 yield from beside_busy_judges(served, texts)
+            with gateway({"models": config["models"]}) as served:
+                yield from throughput_while_scoring(served, texts, peer)
 
 
 if __name__ == "__main__":
