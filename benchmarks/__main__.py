@@ -8,7 +8,7 @@ from benchmarks import cascade, decision, scaling
 from benchmarks.gateway import faults, speed
 from benchmarks.ratio import HEADER, Bound
 
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+PAGE = Path(__file__).parents[1] / "docs" / "measurements" / "speed.md"
 
 
 def fill(section, lines):

@@ -5,7 +5,8 @@ import pytest
 from gateway_plugin.cli.commands import COMMANDS
 from tests.support.components import ROOT
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("gateway_plugin/starter/*/*.md")]
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [ROOT / "README.md", *MANUAL, *ROOT.glob("gateway_plugin/starter/*/*.md")]
 
 
 def anchors(page):
@@ -13,15 +14,29 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def links(page):
+    """The file and the anchor of each link into the repository."""
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text(encoding="utf-8")):
+        name, _, anchor = link.partition("#")
+        yield (page.parent / name).resolve() if name else page, anchor
+
+
 def test_every_link_leads_somewhere():
-    broken = []
-    for page in PAGES:
-        for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text(encoding="utf-8")):
-            name, _, anchor = link.partition("#")
-            target = page.parent / name if name else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {link}")
+    broken = [
+        f"{page.relative_to(ROOT)}: {target}#{anchor}"
+        for page in PAGES
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
     assert broken == []
+
+
+def test_the_indexes_list_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {index, *(target for target, _ in links(index))}
+    for inner in [page for page in MANUAL if page.name == "README.md" and page in listed]:
+        listed |= {target for target, _ in links(inner)}
+    assert [page for page in MANUAL if page not in listed] == []
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.words)

@@ -55,7 +55,7 @@ def prepare(assay, start_node, settings):
 def test_the_loop_ends_in_a_better_router_with_no_restart(assay, start_node, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     front = Front(free_port())
-    page = (ROOT / "docs/learning.md").read_text(encoding="utf-8").partition("## Settings")[0]
+    page = (ROOT / "docs/route/learning.md").read_text(encoding="utf-8").partition("## Settings")[0]
     page = page.replace("8080", str(front.port)).replace("50051", "0").replace("\\\n", "")
     places = prepare(assay, start_node, re.search(r"(?s)```yaml\n(.*?)```", page)[1])
     unseen = places[:10]

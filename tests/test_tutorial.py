@@ -32,7 +32,7 @@ def test_the_tutorial_ends_in_routed_traffic(assay, start_node, tmp_path, monkey
         "8080": free_port(),
         "50051": 0,
     }
-    page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/start/tutorial.md").read_text(encoding="utf-8")
     page = re.sub("|".join(ports), lambda port: str(ports[port[0]]), page).replace("\\\n", "")
     with ExitStack() as stack:
         for name, *arguments in map(shlex.split, re.findall(r"(?s)```sh\n(.*?)```", page)):

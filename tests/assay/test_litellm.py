@@ -1,4 +1,4 @@
-"""The plug-in inside a real LiteLLM proxy, set up as docs/litellm.md says."""
+"""The plug-in inside a real LiteLLM proxy, set up as docs/serve/litellm.md says."""
 
 from contextlib import ExitStack
 
