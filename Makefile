@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 # Nothing is compiled as it is installed, so each process that could not save bytecode would
 # compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install tools test lint proto demo demo-live bench
+.PHONY: install tools check test lint lint-python proto demo demo-live bench
 
 install: .venv/installed
 
@@ -21,17 +22,23 @@ install: .venv/installed
 tools: install
 	@for script in scripts/tools/*.sh; do (bash $$script || echo "$$script failed" >&2) & done; wait
 
-test: tools
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --durations 10
+# For everyday work. It needs none of the tools.
+check: lint-python
+	$(PYTEST) -m 'not slow'
 
-lint: tools
+test: tools
+	$(PYTEST) --durations 10
+
+lint: lint-python tools
+	.tools/buf/node_modules/.bin/buf lint proto
+	bash scripts/protoc.sh --check
+
+lint-python: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	for model in model_repository/*/1/model.py; do $(BIN)/mypy $$model || exit 1; done
 	$(BIN)/lint-imports
-	.tools/buf/node_modules/.bin/buf lint proto
-	bash scripts/protoc.sh --check
 
 proto: install
 	bash scripts/protoc.sh

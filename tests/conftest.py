@@ -1,4 +1,5 @@
 import json
+import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -12,6 +13,12 @@ from tests.support.node import Node
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Lets `require` refuse an outside program to a test that `make check` runs."""
+    os.environ["ASSAY_QUICK_TEST"] = "" if item.get_closest_marker("slow") else "1"
 
 
 @pytest.fixture(autouse=True)

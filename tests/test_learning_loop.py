@@ -6,6 +6,7 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.support.components import ROOT, program
@@ -14,6 +15,8 @@ from tests.support.gateway import model
 from tests.support.processes import ASSAY, free_port, running, wait_for
 from tests.support.routing import write_lines
 from tests.support.skills import answering, questions
+
+pytestmark = pytest.mark.slow
 
 SKILLS = {"small": ("sums",), "medium": ("places",), "large": ("sums", "places")}
 

@@ -11,6 +11,8 @@ from assay import Client
 from tests.support.components import ROOT
 from tests.support.processes import free_port, running, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def run(*command, **options):
     command = [str(part) for part in command]

@@ -7,10 +7,14 @@ import subprocess
 from contextlib import ExitStack
 from urllib.request import urlopen
 
+import pytest
+
 from tests.support.components import ROOT, program
 from tests.support.node import last_text
 from tests.support.processes import ASSAY, free_port, running, wait_for
 from tests.support.skills import answering, questions, solve
+
+pytestmark = pytest.mark.slow
 
 
 def answering_or_judging(body):

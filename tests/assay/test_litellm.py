@@ -12,6 +12,8 @@ from tests.support.gateway import CHEAP, DEAR, Gateway, model
 from tests.support.node import Node
 from tests.support.processes import environment, free_port, running, wait_for
 
+pytestmark = pytest.mark.slow
+
 LITELLM = TOOLS / "litellm" / "bin" / "litellm"
 OFFLINE = {
     f"LITELLM_LOCAL_{what}": "True"

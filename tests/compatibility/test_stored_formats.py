@@ -50,6 +50,7 @@ def test_a_gateway_goes_on_from_its_ledger_profiles_secret_and_weights(samples, 
             assert changes(name, reading(gateway)) == [], name
 
 
+@pytest.mark.slow
 def test_the_same_ledger_opens_in_postgres(samples, assay, changes, monkeypatch):
     config = readings.read_yaml("gateway.yaml")
     config["ledger"]["url_env"] = "LEDGER_URL"

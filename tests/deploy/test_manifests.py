@@ -37,6 +37,7 @@ def instruction(name):
     return json.loads(re.findall(rf"^{name} (\[.*\])$", DOCKERFILE, re.MULTILINE)[-1])
 
 
+@pytest.mark.slow
 def test_kubernetes_manifests_follow_the_schemas():
     said = succeed(BIN / "kubernetes-validate", "--strict", *MANIFESTS)
     assert said.count("passed for resource") == sum(len(read(path)) for path in MANIFESTS)
@@ -54,6 +55,7 @@ def test_services_select_the_pods_and_name_their_ports(path):
         assert {port["targetPort"] for port in service["ports"]} <= ports
 
 
+@pytest.mark.slow
 def test_compose_follows_its_schema_and_names_what_exists():
     path = DEPLOY / "compose.yaml"
     succeed(BIN / "check-jsonschema", "--builtin-schema", "vendor.compose-spec", path)
@@ -84,6 +86,7 @@ def test_the_image_gets_the_extras_and_the_files_that_the_wheel_needs():
     assert {f"!{name}" for name in (*wheel["packages"], *wheel.get("force-include", ()))} <= {*kept}
 
 
+@pytest.mark.slow
 def test_the_images_command_serves_its_health_check_and_the_probes(start_gateway):
     command, *options = instruction("CMD")
     assert (instruction("ENTRYPOINT"), command) == (["assay"], "serve")

@@ -16,6 +16,8 @@ from tests.support.gateway import CHEAP, DEAR, Gateway, model
 from tests.support.node import Node
 from tests.support.processes import free_port, running, wait_for
 
+pytestmark = pytest.mark.slow
+
 PROMETHEUS = ROOT / "deploy" / "prometheus"
 PANELS = [
     panel

@@ -1,5 +1,9 @@
+import pytest
+
 from tests.deploy.test_manifests import BIN, DEPLOY, DOCKERFILE, read, succeed
 from tests.deploy.test_monitoring import promtool
+
+pytestmark = pytest.mark.slow
 
 JOB = DEPLOY / "kubernetes" / "retrain.yaml"
 

@@ -12,6 +12,7 @@ TOOLS = ROOT / ".tools"
 
 def require(present, what):
     """A missing component fails in CI, and skips elsewhere."""
+    assert not os.environ.get("ASSAY_QUICK_TEST"), f"this test starts {what}, so mark it `slow`"
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing: run make tools")
     return present

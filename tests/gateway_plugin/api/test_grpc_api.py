@@ -139,6 +139,7 @@ def test_with_no_nodes_the_proxy_says_what_to_do(gateway):
     assert "--config" in reply.json()["error"]["message"]
 
 
+@pytest.mark.slow
 def test_feedback_outlives_a_restart(tmp_path):
     answer = ScoreRequest(query=QUESTION, output=GOOD, model_prior=0)
     config = {"judging": {"calibrator": "gradient"}}

@@ -8,6 +8,8 @@ from tests.support.gateway import CHEAP, model
 from tests.support.planted import plant
 from tests.support.processes import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def test_abilities_are_hot_loaded(assay, start_gateway, tmp_path):
     gateway = start_gateway()

@@ -11,6 +11,8 @@ from tests.support.gateway import CHEAP, Gateway, model
 from tests.support.node import Node
 from tests.support.processes import wait_for
 
+pytestmark = pytest.mark.slow
+
 SECRET = "my card number is 4111"
 PARENT = "00f067aa0ba902b7"
 SERVER, CLIENT, ERROR = 2, 3, 2

@@ -12,6 +12,8 @@ from assay import GatewayError
 from tests.support.gateway import CHEAP, model
 from tests.support.processes import ASSAY, environment, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def refusal(*flags):
     command = [*ASSAY, "serve", "--http-port", "0", "--grpc-port", "0", *map(str, flags)]

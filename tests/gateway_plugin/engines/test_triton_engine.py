@@ -21,6 +21,8 @@ from tests.support.load import under_load
 from tests.support.processes import environment, free_port, wait_for
 from tests.support.triton import CASCADE_ONLY, Triton
 
+pytestmark = pytest.mark.slow
+
 QUESTION, ANSWER = "What is the capital of France?", "The capital of France is Paris."
 
 

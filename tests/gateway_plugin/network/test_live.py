@@ -3,11 +3,14 @@ import io
 import json
 from collections import Counter
 
+import pytest
 from aiohttp import web
 
 from tests.support.gateway import CHEAP, model
 from tests.support.processes import wait_for
 from tests.support.quiz import ANSWERS, QUESTIONS, honest, off_topic
+
+pytestmark = pytest.mark.slow
 
 CHEAT = "=cheat"
 

@@ -113,6 +113,7 @@ def test_a_node_is_dropped_with_its_lease_or_its_key(gateway, server):
     call(gateway, "Drain", "boss", node="revoked")
 
 
+@pytest.mark.slow
 def test_an_evaluators_vote_becomes_the_score_and_earns_pay(gateway, server, assay, monkeypatch):
     gateway.reconfigure(settings(server, consensus={"share": 1, "panel": 1, "quorum": 1}))
     command = [*ASSAY, "evaluator", "--gateway", gateway.address, "--key-env", "EVE"]
@@ -132,6 +133,7 @@ def test_an_evaluators_vote_becomes_the_score_and_earns_pay(gateway, server, ass
     assert b"lacks the evaluator role" in refused.stderr
 
 
+@pytest.mark.slow
 def test_a_submission_counts_once_and_survives_a_kill(server, start_gateway, assay, monkeypatch):
     gateway = start_gateway(settings(server), **SECRETS)
     right = ANSWERS[QUERY]
@@ -157,6 +159,7 @@ def test_a_submission_counts_once_and_survives_a_kill(server, start_gateway, ass
     assert counts == {"a": (2, 0), "b": (1, 0), "c": (1, 0), "d": (0, 2)}
 
 
+@pytest.mark.slow
 def test_nodes_come_and_go_under_load_and_leave_no_series(server, start_gateway):
     gateway = start_gateway(configuration(server))
     replies = wave(gateway, server, [f"node-{number}" for number in range(40)])

@@ -66,6 +66,7 @@ def test_a_key_is_held_to_its_rate(gateway):
     assert 1 <= int(replies[-1].headers["retry-after"]) <= 30
 
 
+@pytest.mark.slow
 def test_mutual_tls_on_both_ports(tmp_path, start_gateway):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=assay"

@@ -8,6 +8,8 @@ from tests.support.gateway import CHEAP, DEAR, model
 from tests.support.load import under_load
 from tests.support.processes import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def serving(gateway):
     return gateway.client.route("What is 2 + 2?").artifact_version

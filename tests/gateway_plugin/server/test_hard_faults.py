@@ -5,12 +5,15 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 
 from gateway_plugin.artifacts.artifact import ROUTER
 from gateway_plugin.artifacts.store import Store
 from tests.support.artifacts import republish
 from tests.support.gateway import CHEAP, model
 from tests.support.processes import environment, wait_for
+
+pytestmark = pytest.mark.slow
 
 PUBLISH = """
 import os, resource, signal, sys

@@ -17,6 +17,8 @@ from tests.support.components import ROOT
 from tests.support.processes import ASSAY, environment, free_port, running, wait_for
 from tests.support.triton import CASCADE_ONLY, infer, is_ready, triton_home
 
+pytestmark = pytest.mark.slow
+
 QUESTION, ANSWER = "What is the capital of France?", "The capital of France is Paris."
 
 

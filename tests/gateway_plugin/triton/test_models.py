@@ -36,6 +36,8 @@ from tests.support.gateway import CHEAP, DEAR
 from tests.support.processes import wait_for
 from tests.support.triton import Triton
 
+pytestmark = pytest.mark.slow
+
 QUESTION, ANSWER = "What is the capital of France?", "The capital of France is Paris."
 TEXTS = [
     "",

@@ -18,6 +18,8 @@ from tests.support.load import under_load
 from tests.support.processes import wait_for
 from tests.support.triton import Triton
 
+pytestmark = pytest.mark.slow
+
 ROW = Submission("Who wrote Emma?", "Jane Austen wrote Emma, and it came out in 1815.")
 MODES = {
     "poll": ["--model-control-mode=poll", "--repository-poll-secs=1"],

@@ -168,6 +168,7 @@ def test_the_spending_cap_stops_a_run(site, llm):
     assert (stopped.code, "spending cap" in stopped.err, site.out.exists()) == (1, True, False)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_without_paying_twice(site, start_node):
     script, held = Script(), []
 

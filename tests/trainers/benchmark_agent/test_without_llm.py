@@ -47,6 +47,7 @@ def test_noise_is_added_at_the_stated_level(site):
         assert 10 * np.log10(clean.var() / noise.var()) == pytest.approx(10, abs=0.5)
 
 
+@pytest.mark.slow
 def test_text_is_spoken_and_whisper_hears_it_back(site, tmp_path):
     program("espeak-ng")
     [spoken] = site.items("Spoken math word problems", 1)
@@ -130,6 +131,7 @@ def test_edited_cards_and_plans_are_followed(site):
     assert "a tool is one of" in site.build(wish, 4).err
 
 
+@pytest.mark.slow
 def test_the_report_shows_what_models_make_of_the_set(site, start_node, tmp_path, request):
     markup = "<img src=x onerror=alert(1)>"
     rows = [row for row in site.sources().values() if "context" in row]
@@ -153,6 +155,7 @@ def test_the_report_shows_what_models_make_of_the_set(site, start_node, tmp_path
     assert markup in page.locator(".card").first.inner_text()
 
 
+@pytest.mark.slow
 def test_lm_evaluation_harness_runs_the_export(site, tmp_path):
     harness = TOOLS / "lm-eval/bin/lm_eval"
     require(harness.exists(), "lm-evaluation-harness")

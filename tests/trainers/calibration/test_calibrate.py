@@ -82,6 +82,7 @@ def test_nothing_is_published_when_one_model_is_left(assay, pool, home):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_run_killed_half_way_resumes_with_no_repeated_call(assay, pool, how):
     stalled = True
 

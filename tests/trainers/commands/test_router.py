@@ -44,6 +44,7 @@ def test_train_then_route(assay, scores, asked, prices, tmp_path):
     assert "equal in price" in assay("route", asked, *store).err
 
 
+@pytest.mark.slow
 def test_training_imports_no_torch(scores, tmp_path):
     script = (
         "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules)); "
@@ -54,6 +55,7 @@ def test_training_imports_no_torch(scores, tmp_path):
     assert done.stdout.split()[-1] == "False"
 
 
+@pytest.mark.slow
 def test_the_report_shows_users_text_as_text(assay, page, prices, tmp_path):
     found = routing.evidence(120)
     hostile = "<script>alert(1)</script> $x_{$ "

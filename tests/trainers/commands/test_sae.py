@@ -16,6 +16,8 @@ from tests.support.processes import wait_for
 from tests.support.topics import TOPICS, prompts, rows, topic_of, write_rows
 from trainers.sae.artifact import SaeArtifact
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = '🙂🙂 </script><img src=x onerror="alert(1)"> jury verdict court witness appeal'
 
 

@@ -1,10 +1,13 @@
 import numpy as np
+import pytest
 
 from gateway_plugin.artifacts.artifact import ROUTER
 from gateway_plugin.artifacts.store import Store
 from gateway_plugin.routing.decision import Reason, RouteQuery
 from gateway_plugin.routing.router import Router
 from tests.support import routing
+
+pytestmark = pytest.mark.slow
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 

@@ -48,6 +48,7 @@ def test_it_finds_the_backwards_items(audit):
     assert suspects == {"q0": "likely_wrong_key", "q1": "negative_discrimination"}
 
 
+@pytest.mark.slow
 def test_the_files_agree_and_keep_text_as_text(audit, tmp_path, page):
     printed = audit("--json").json()
     folder = tmp_path / "report"

@@ -41,6 +41,7 @@ def edited(written, tmp_path):
     "name",
     ["relu", "relu_plain", "relu_layer_norm", "relu_rescaled", "topk", "topk_by_norm", "jumprelu"],
 )
+@pytest.mark.slow
 def test_activations_equal_those_of_saelens(written, name):
     published, theirs = read_saelens(written / name), load_file(written / f"{name}.safetensors")
     dictionary = published.dictionary

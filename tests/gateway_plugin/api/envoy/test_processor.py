@@ -22,6 +22,8 @@ from tests.support.load import under_load
 from tests.support.node import Node, chunk, event
 from tests.support.processes import wait_for
 
+pytestmark = pytest.mark.slow
+
 KEY = KEYS["ASSAY_CLIENT_KEY"]
 NAMES = ("small-1", "small-2", "large-1")
 CHAT = "/v1/chat/completions"

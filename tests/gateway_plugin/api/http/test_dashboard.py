@@ -7,6 +7,8 @@ from tests.support.artifacts import republish
 from tests.support.gateway import CHEAP, DEAR, model
 from tests.support.processes import wait_for
 
+pytestmark = pytest.mark.slow
+
 EASY = "Tom has 3 apples and buys 4 more. How many apples does he have now?"
 MARKUP = "<img src=x onerror=alert(1)>"
 

@@ -13,7 +13,7 @@ def cluster():
         yield running
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def connect(request, tmp_path):
     """Makes another connection to one database."""
     if request.param == "sqlite":

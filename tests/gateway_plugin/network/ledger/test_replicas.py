@@ -1,8 +1,12 @@
+import pytest
+
 from benchmarks.network.replicas import CONFIG, kill_in_mid_settlement
 from tests.support.gateway import CHEAP, model
 from tests.support.network import call
 from tests.support.processes import wait_for
 from tests.support.quiz import QUESTIONS, honest
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_replica_killed_in_mid_settlement_loses_nothing_and_pays_once(cluster, start_gateway):
