@@ -42,6 +42,7 @@ def rate(gateway, reply, key, **more):
     return gateway.request("/v1/feedback", body, key)
 
 
+@pytest.mark.slow
 def test_requests_are_stored_with_scores_peers_and_feedback(gateway, stored):
     replies = {
         text: gateway.chat(text, key="app") for text in map("Name {} seas.".format, range(12))
@@ -73,6 +74,7 @@ def test_a_key_rates_its_own_requests_and_never_teaches_the_judges(gateway):
     assert not rate(gateway, reply, "app").json().get("weights")
 
 
+@pytest.mark.slow
 def test_nothing_is_stored_by_default_yet_drift_is_watched(
     assay, start_gateway, start_node, monkeypatch
 ):

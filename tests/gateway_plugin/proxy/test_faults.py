@@ -55,6 +55,7 @@ def streaming(*pieces, then_hang=False):
     return answer
 
 
+@pytest.mark.slow
 def test_no_request_fails_while_one_node_is_dead_and_one_answers_429(serve, start_node):
     dead, limited = start_node(), start_node(status(429, **{"retry-after": "60"}))
     dead.stop()

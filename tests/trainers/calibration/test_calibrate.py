@@ -26,6 +26,7 @@ def summary(outcome):
     return {row["model"]: (row["graded"], row["mean_score"]) for row in outcome.json()["models"]}
 
 
+@pytest.mark.slow
 def test_unseen_prompts_go_to_the_skilled_model_and_then_to_a_cheaper_new_one(
     assay, pool, routed, start_node
 ):

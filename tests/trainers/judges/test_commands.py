@@ -5,6 +5,8 @@ import pytest
 from gateway_plugin.artifacts.artifact import JUDGE
 from gateway_plugin.artifacts.store import Store
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_deberta_tier_is_trained_in_two_stages_and_served_above_the_starter(
     assay, rows_file, backbone, tmp_path

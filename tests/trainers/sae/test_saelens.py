@@ -12,6 +12,8 @@ from tests.support.components import ROOT, TOOLS, require
 from tests.support.topics import rows, save_model, write_rows
 from trainers.sae.saelens import read_saelens
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
@@ -41,7 +43,6 @@ def edited(written, tmp_path):
     "name",
     ["relu", "relu_plain", "relu_layer_norm", "relu_rescaled", "topk", "topk_by_norm", "jumprelu"],
 )
-@pytest.mark.slow
 def test_activations_equal_those_of_saelens(written, name):
     published, theirs = read_saelens(written / name), load_file(written / f"{name}.safetensors")
     dictionary = published.dictionary

@@ -207,6 +207,7 @@ def test_anthropic_messages_pass_through(gateway, nodes):
         client.messages.create(**ask | {"model": "nope"})
 
 
+@pytest.mark.slow
 def test_junk_gets_a_clear_refusal_and_adds_no_series(start_gateway, nodes):
     # On the shared gateway, other tests' answers are still being scored, which adds series.
     gateway = start_gateway({"models": {CHEAP: model(("a", nodes["a"]))}})
