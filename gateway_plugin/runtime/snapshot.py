@@ -1,6 +1,7 @@
 """One configuration, made ready to serve. A request keeps the one that it began with."""
 
 from enum import StrEnum
+from functools import partial
 
 from gateway_plugin.artifacts.artifact import ROUTER, Artifact
 from gateway_plugin.artifacts.slot import Slot
@@ -48,10 +49,11 @@ class Snapshot:
                 node.api_key()
         self.config = config
         self.keyring = Keyring(config.keys, worker)
-        self._store = store
         self._offers = config.offers()
-        self.router = Slot(store, ROUTER, self._load)
-        self.canary = Slot(store, ROUTER, self._load, self._newer_than_pinned)
+        # The slots do not refer back to the snapshot, so a replaced one is freed at once.
+        load = partial(Router.load, offers=self._offers or None)
+        self.router = Slot(store, ROUTER, load)
+        self.canary = Slot(store, ROUTER, load, partial(_canary_versions, config, store))
         self.router.refresh()
         self.router.model  # noqa: B018 - raises the reason why none is loaded
         self._engine = engines.routing(self.router)
@@ -69,14 +71,13 @@ class Snapshot:
             return await self._canary_engine.route(query, deadline), Mode.CANARY
         return await self._engine.route(query, deadline), Mode.ROUTED
 
-    def _load(self, artifact: Artifact) -> Router:
-        return Router.load(artifact, self._offers or None)
 
-    def _newer_than_pinned(self) -> list[Artifact]:
-        if not self.config.routing.canary_share:
-            return []
-        versions, selection = self._store.versions(ROUTER), self._store.selection(ROUTER)
-        if selection.pinned is None:
-            return []
-        newer = versions[: versions.index(self._store.find(ROUTER, selection.pinned))]
-        return [found for found in newer if found.version not in selection.withheld]
+def _canary_versions(config: Config, store: Store) -> list[Artifact]:
+    """The routers that are newer than the pinned one, and not withheld."""
+    if not config.routing.canary_share:
+        return []
+    versions, selection = store.versions(ROUTER), store.selection(ROUTER)
+    if selection.pinned is None:
+        return []
+    newer = versions[: versions.index(store.find(ROUTER, selection.pinned))]
+    return [found for found in newer if found.version not in selection.withheld]

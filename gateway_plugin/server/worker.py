@@ -1,6 +1,7 @@
 """Runs one worker process until it gets SIGINT or SIGTERM."""
 
 import asyncio
+import gc
 import resource
 import signal
 from collections.abc import Callable
@@ -22,6 +23,8 @@ def run_worker(
     with suppress(ValueError, OSError):
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    # At the default of 700, the objects of a few dozen open requests keep the collector running.
+    gc.set_threshold(20_000)
     with json_logs(source.load().server.log_level):
         uvloop.run(_serve(source, store, worker, on_ready))
 

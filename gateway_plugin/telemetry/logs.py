@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 import orjson
 
 _BACKLOG = 10_000
-# Waking the thread for each line, as logging's own queue does, costs more than routing does.
+# Waking the thread for each line, as logging's QueueListener does, slows the proxy measurably.
 _SECONDS_BETWEEN_WRITES = 0.05
 _LAST_WRITE_SECONDS = 2.0
 
@@ -20,7 +20,7 @@ _backlog: deque[bytes] = deque(maxlen=_BACKLOG)
 
 
 def write_line(level: int, message: str, fields: Mapping[str, object]) -> None:
-    """For the line of each request, where making a `LogRecord` would be most of the work."""
+    """Queue one line. Each request's line comes here directly, which spares a `LogRecord`."""
     name = logging.getLevelName(level).lower()
     line = {"time": datetime.now(UTC), "level": name, "message": message, **fields}
     _backlog.append(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE))
