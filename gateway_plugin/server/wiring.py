@@ -74,10 +74,8 @@ async def serving(source: ConfigSource, store: Store, worker: Worker) -> AsyncIt
         relay = Relay(database, scorer, membership, builder)
         audits = Audits(fleet, proxy, answers, metrics, worker.count)
         audits.load_known_answers(config)
-        proxy.observers += [
-            recorder.observe,
-            NodeMonitor(membership, writer, audits, answers).observe,
-        ]
+        monitor = NodeMonitor(membership, writer, audits, answers)
+        proxy.observers += [recorder.observe, monitor.observe]
         metrics.registry.register(RuntimeCollector(runtime, metrics.drift))
         metrics.registry.register(MembershipCollector(membership, fleet))
 
@@ -110,19 +108,16 @@ async def serving(source: ConfigSource, store: Store, worker: Worker) -> AsyncIt
         stack.push_async_callback(writer.flush)
         stack.push_async_callback(recorder.flush)
         hooks = audits.load_known_answers, membership.configure
-        loops = [Reloader(source, config_text, store, runtime, metrics, *hooks).run(refresh)]
-        loops += [
-            writer.run(),
-            recorder.run(),
-            *(queue.run() for _ in range(config.judging.processes)),
-        ]
+        reloader = Reloader(source, config_text, store, runtime, metrics, *hooks)
+        loops = [reloader.run(refresh), writer.run(), recorder.run()]
+        loops += [queue.run() for _ in range(config.judging.processes)]
         stack.push_async_callback(_cancel, [asyncio.create_task(loop) for loop in loops])
         stack.push_async_callback(_drain, audits, queue, config.server.drain_seconds)
         await stack.enter_async_context(sharing_metrics(metrics.registry, worker))
 
         stack.push_async_callback(lambda: asyncio.gather(http.stop(), grpc.stop()))
-        addresses = {"grpc": await grpc.start(), "http": await http.start()}
-        log.info("ready", extra={"fields": {"http": addresses["http"], "grpc": addresses["grpc"]}})
+        grpc_address, http_url = await grpc.start(), await http.start()
+        log.info("ready", extra={"fields": {"http": http_url, "grpc": grpc_address}})
         yield
         log.info("draining", extra={"fields": {"in_flight": admission.in_flight}})
 

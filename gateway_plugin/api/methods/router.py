@@ -8,9 +8,7 @@ from gateway_plugin.errors import InvalidInput, TooLarge
 from gateway_plugin.proxy.request import affinity_of
 from gateway_plugin.routing.decision import (
     MAX_QUALITY,
-    NO_NEEDS,
     Comparison,
-    Decision,
     Feature,
     Needs,
     RouteQuery,
@@ -28,7 +26,7 @@ def methods(runtime: Runtime, metrics: Metrics) -> list[Method]:
         affinity = affinity_of(context.caller, query.turns[0])
         decision, mode = await snapshot.route(query, affinity, context.deadline)
         metrics.count_decision(decision, mode, decision.model, decision.baseline)
-        return _response(decision)
+        return decision._asdict() | {"candidates": [one._asdict() for one in decision.candidates]}
 
     service = pb.DESCRIPTOR.services_by_name["RouterService"].methods_by_name
     return [Method(service["Route"], route, Role.CLIENT, "/v1/route")]
@@ -47,18 +45,15 @@ def _query(request: pb.RouteRequest, config: Config, caller: Caller) -> RouteQue
     else:
         quality = parse_quality(config.routing.quality)
     return RouteQuery(
-        (*request.earlier_turns[:], request.prompt),
+        (*request.earlier_turns, request.prompt),
         quality,
         _needs(request.needs, config.routing.max_cost_usd, caller.models),
-        tuple(Comparison(one.winner, one.loser) for one in probe) if probe else (),
+        tuple(Comparison(one.winner, one.loser) for one in probe),
     )
 
 
 def _needs(asked: pb.Needs, ceiling: float | None, allowed: frozenset[str] | None) -> Needs:
     """A request can narrow what the configuration and its key allow, and never widen it."""
-    if not asked.ByteSize():
-        unbound = allowed is None and ceiling is None
-        return NO_NEEDS if unbound else Needs(allowed=allowed, max_cost=ceiling)
     if asked.allowed_models:
         named = frozenset(asked.allowed_models)
         allowed = named if allowed is None else allowed & named
@@ -73,7 +68,3 @@ def _needs(asked: pb.Needs, ceiling: float | None, allowed: frozenset[str] | Non
     return Needs(
         asked.input_tokens or None, asked.max_output_tokens or None, features, allowed, ceiling
     )
-
-
-def _response(decision: Decision) -> Reply:
-    return decision._asdict() | {"candidates": [one._asdict() for one in decision.candidates]}
