@@ -23,3 +23,8 @@ def routing_headers(attempt: Attempt) -> dict[str, str]:
         shadow = decision.model if attempt.plan.mode is Mode.SHADOW else ""
         values += [decision.reason, decision.artifact_version, shadow]
     return {name: quote(one, _UNESCAPED) for name, one in zip(NAMES, values, strict=False) if one}
+
+
+def reply_headers(attempt: Attempt) -> dict[str, str]:
+    """What the client's reply carries, through either transport."""
+    return routing_headers(attempt) | {"x-request-id": attempt.request.id}

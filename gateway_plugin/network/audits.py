@@ -68,19 +68,13 @@ class Audits:
     """Draws audits at random, sends them within a budget, and has their answers scored."""
 
     def __init__(
-        self,
-        fleet: Fleet,
-        proxy: ProxyService,
-        scorer: AnswerScorer,
-        metrics: Metrics,
-        workers: int,
+        self, fleet: Fleet, proxy: ProxyService, scorer: AnswerScorer, metrics: Metrics
     ) -> None:
         self._fleet = fleet
         self._proxy = proxy
         self._scorer = scorer
         self._drawn_count = metrics.counter("audits", "Audits that were drawn.", "kind", "result")
         self._spend = metrics.counter("audit_spend_usd", "Cost of the audits' answers.")
-        self._workers = workers
         self._rng = random.SystemRandom()
         self._budget = HourlyBudget()
         self._known_answers: list[tuple[str, str]] = []
@@ -138,7 +132,7 @@ class Audits:
     ) -> bool:
         config = cause.plan.config
         estimate = _cost(cause) * len(nodes)
-        hourly = config.network.audits.usd_per_hour / self._workers
+        hourly = config.network.audits.usd_per_hour / config.server.workers
         if len(self._running) >= _MOST_AT_ONCE:
             result = "busy"
         elif not self._budget.covers(estimate, hourly, time.monotonic()):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from gateway_plugin.config import Config
 from gateway_plugin.judging.verdict import Verdict
 from gateway_plugin.network.answers import AnswerSet, NodeAnswer, RecordBuilder
 from gateway_plugin.network.ledger.writer import LedgerWriter
@@ -19,12 +20,14 @@ class AnswerScorer:
         membership: Membership,
         writer: LedgerWriter,
         builder: RecordBuilder,
+        config: Callable[[], Config],
         on_score: Callable[[Attempt, Verdict], None],
     ) -> None:
         self._queue = queue
         self._membership = membership
         self._writer = writer
         self._builder = builder
+        self._config = config
         self._on_score = on_score
 
     def score(self, attempts: Sequence[Attempt], reference: str = "") -> None:
@@ -42,7 +45,7 @@ class AnswerScorer:
 
         def record(verdicts: Sequence[Verdict]) -> None:
             if first.node:
-                self._writer.add(self._builder.records(answers, verdicts, self._writer.config()))
+                self._writer.add(self._builder.records(answers, verdicts, self._config()))
             for attempt, verdict in zip(attempts, verdicts, strict=True):
                 self._membership.count_score(attempt.model, attempt.node, verdict.score)
                 self._on_score(attempt, verdict)

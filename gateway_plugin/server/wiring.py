@@ -70,9 +70,11 @@ async def serving(source: ConfigSource, store: Store, worker: Worker) -> AsyncIt
         membership = Membership(fleet, metrics, config)
         writer = LedgerWriter(database, runtime.config, metrics, membership.update)
         builder = RecordBuilder(random.SystemRandom())
-        answers = AnswerScorer(queue, membership, writer, builder, recorder.note_score)
+        answers = AnswerScorer(
+            queue, membership, writer, builder, runtime.config, recorder.note_score
+        )
         relay = Relay(database, scorer, membership, builder)
-        audits = Audits(fleet, proxy, answers, metrics, worker.count)
+        audits = Audits(fleet, proxy, answers, metrics)
         audits.load_known_answers(config)
         monitor = NodeMonitor(membership, writer, audits, answers)
         proxy.observers += [recorder.observe, monitor.observe]

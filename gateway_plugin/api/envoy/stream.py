@@ -16,7 +16,7 @@ from gateway_plugin.api.envoy.messages import (
     reply_to,
     upstream_address,
 )
-from gateway_plugin.api.routing_headers import MODEL, NAMES, routing_headers
+from gateway_plugin.api.routing_headers import MODEL, NAMES, reply_headers, routing_headers
 from gateway_plugin.api.status import CANCELLED, OK, Status, explain
 from gateway_plugin.config.server import Role
 from gateway_plugin.errors import InvalidInput, NotFound, Overloaded, TooLarge, Unavailable
@@ -177,7 +177,7 @@ class ExtProcStream:
         if message.response_headers.end_of_stream:
             self._read_reply(b"", last=True)
         unwanted = (*_OURS, "content-length") if self._rewrites else _OURS
-        return change_headers(reply, unwanted, routing_headers(attempt) | {"x-request-id": self.id})
+        return change_headers(reply, unwanted, reply_headers(attempt))
 
     def _response_body(self, part: Message) -> list[Message]:
         mode, piece, last = self._modes.response, part.body, part.end_of_stream

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from gateway_plugin.api.admission import Admission, RequestScope
 from gateway_plugin.api.http.handling import admit, error_response, json_response, read_body
-from gateway_plugin.api.routing_headers import routing_headers
+from gateway_plugin.api.routing_headers import reply_headers
 from gateway_plugin.api.status import CANCELLED, explain
 from gateway_plugin.config.server import Role
 from gateway_plugin.config.traffic import AUTO
@@ -81,7 +81,7 @@ class _ClientStream:
         try:
             if self.response is None:
                 unbuffered = {"cache-control": "no-cache", "x-accel-buffering": "no"}
-                self.response = web.StreamResponse(headers=_headers(attempt) | unbuffered)
+                self.response = web.StreamResponse(headers=reply_headers(attempt) | unbuffered)
                 self.response.content_type = "text/event-stream"
                 await self.response.prepare(self._http)
             async with asyncio.timeout(attempt.plan.config.upstream.silence_seconds):
@@ -90,11 +90,6 @@ class _ClientStream:
             if transport := self._http.transport:
                 transport.abort()
             raise _ClientLeft from error
-
-
-def _headers(attempt: Attempt) -> dict[str, str]:
-    """None of the node's own headers is passed on."""
-    return routing_headers(attempt) | {"x-request-id": attempt.request.id}
 
 
 def _unstreamed_response(attempt: Attempt, scope: RequestScope) -> web.Response:
@@ -109,5 +104,8 @@ def _unstreamed_response(attempt: Attempt, scope: RequestScope) -> web.Response:
             error = attempt.request.protocol.error_body(attempt.status, scope.status.code, words)
             body = orjson.dumps(error)
     return web.Response(
-        body=body, status=attempt.status, headers=_headers(attempt), content_type="application/json"
+        body=body,
+        status=attempt.status,
+        headers=reply_headers(attempt),
+        content_type="application/json",
     )

@@ -99,7 +99,7 @@ def find_receipt(transaction: Transaction, receipt_id: str) -> str | None:
 
 
 def save_receipt(transaction: Transaction, receipt_id: str, body: str, now: float) -> None:
-    """Mark a write as done, in its own transaction, so that a retry does not repeat it."""
+    """Mark a write as done, in the same transaction, so that a retry does not repeat it."""
     transaction.run(
         "INSERT INTO receipts VALUES (?, ?, ?) ON CONFLICT (id) "
         "DO UPDATE SET at = excluded.at, body = excluded.body",

@@ -78,7 +78,7 @@ class LedgerWriter:
         metrics: Metrics,
         on_view: Callable[[LedgerView], None],
     ) -> None:
-        self.config = config
+        self._config = config
         self.pending = Batch()
         self._database = database
         self._on_view = on_view
@@ -145,7 +145,7 @@ class LedgerWriter:
         await self.sync()
 
     async def _post(self) -> None:
-        config = self.config()
+        config = self._config()
         overdue = time.monotonic() - self._pruned_at > _PRUNE_SECONDS
         upkeep = overdue or self._pruned_for is not config
         if self._posting is None:
@@ -178,7 +178,7 @@ class LedgerWriter:
 
     async def _read(self) -> None:
         # No heartbeat could be written during an outage, so leases get the time to be renewed.
-        lease = self.config().network.lease_seconds
+        lease = self._config().network.lease_seconds
         recovering = self._failed_at and time.monotonic() - self._failed_at < lease
         view = await self._database.read(lambda transaction: _read_view(transaction, self._view))
         if recovering:
